@@ -1,0 +1,1 @@
+"""Search: words, meaning and hops over facts, without waiting for cognee."""

@@ -1,0 +1,141 @@
+"""The values that the package hands to its users."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+AskMode = Literal[
+    "hybrid_completion",
+    "graph_completion",
+    "graph_completion_cot",
+    "rag_completion",
+    "temporal",
+    "chunks",
+    "summaries",
+]
+
+
+class Frozen(BaseModel):
+    """A value that cannot be changed."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class Entity(Frozen):
+    """A person, company, place, date, amount or other thing that a memory names."""
+
+    name: str
+    type: str
+    description: str = ""
+
+
+class Fact(Frozen):
+    """A relation between two entities, and the memory that it came from."""
+
+    subject: str
+    predicate: str
+    object: str
+    memory_id: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.subject} {self.predicate.replace('_', ' ')} {self.object}"
+
+
+class Extraction(Frozen):
+    """What one memory gives to the graph. The ledger keeps it, so a rebuild needs no model."""
+
+    entities: tuple[Entity, ...] = ()
+    facts: tuple[Fact, ...] = ()
+
+
+class Record(Frozen):
+    """One version of a memory."""
+
+    id: str
+    text: str
+    at: datetime
+    key: str | None = None
+    author: str | None = None
+    thread_id: str | None = None
+    node_set: tuple[str, ...] = ()
+    metadata: dict[str, Any] = {}
+    expires_at: datetime | None = None
+    source: str | None = None
+    """The file that the memory was ingested from."""
+    version: int = 1
+    replaced_at: datetime | None = None
+    """When a later version took its place. Only `history` returns such records."""
+
+
+class Hit(Record):
+    """A memory that a search found."""
+
+    score: float
+    shared: bool = False
+    facts: tuple[Fact, ...] = ()
+    """What the graph holds from this memory, or used to reach it."""
+
+
+class Answer(Frozen):
+    """The reply of cognee's retrievers, and the memories that it rests on."""
+
+    text: str
+    sources: tuple[Hit, ...] = ()
+
+    def __str__(self) -> str:
+        return self.text
+
+
+class Node(Frozen):
+    """A node of cognee's graph."""
+
+    id: str
+    label: str
+    type: str
+    properties: dict[str, Any] = {}
+
+
+class Edge(Frozen):
+    """An edge of cognee's graph, between two node ids."""
+
+    source: str
+    target: str
+    label: str
+    properties: dict[str, Any] = {}
+
+
+class Graph(Frozen):
+    """One session's dataset, as cognee holds it."""
+
+    nodes: tuple[Node, ...] = ()
+    edges: tuple[Edge, ...] = ()
+
+
+class Worker(Frozen):
+    """A live worker process."""
+
+    host: str
+    pid: int
+    seen_at: datetime
+
+
+class Status(Frozen):
+    """The health of a store."""
+
+    pending: int
+    """Memories that wait for the graph."""
+    failed: int
+    """Memories that are parked because they kept failing."""
+    oldest_pending_seconds: float
+    purges: int
+    """Sessions whose deleted text is still to be removed from the files."""
+    last_error: str | None
+    workers: tuple[Worker, ...]
+    batches: int
+    model_calls: int
+
+    @property
+    def worker(self) -> Worker | None:
+        """A live worker, if there is one."""
+        return self.workers[0] if self.workers else None
