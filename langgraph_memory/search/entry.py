@@ -44,6 +44,8 @@ class Query:
     until: float | None = None
     calibrated: bool = True
     """Whether the vectors are the default embedder's, whose scale of similarity is known."""
+    cutoff: bool = True
+    """Whether to leave out the memories that have nothing to do with the query."""
 
 
 class Ranked(NamedTuple):
