@@ -1,0 +1,1 @@
+"""The readers that turn files into passages for `ingest`."""

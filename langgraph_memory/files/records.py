@@ -1,0 +1,92 @@
+"""Turn each record of a JSON or JSON Lines text into fields that name their keys."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import TypeAlias
+
+from langgraph_memory.files.splitting import CONTEXT_CHARS, clip
+from langgraph_memory.files.text import UnreadableError
+
+# An object is a tuple of pairs, so a repeated key loses nothing; a number keeps its spelling.
+_Value: TypeAlias = "tuple[tuple[str, _Value], ...] | list[_Value] | str | bool | None"
+_DECODER = json.JSONDecoder(
+    object_pairs_hook=tuple, parse_float=str, parse_int=str, parse_constant=str, strict=False
+)
+_NOT_SPACE = re.compile(r"[^\s\ufeff]")
+
+
+def json_records(text: str) -> Iterator[list[str]]:
+    """Yield the records of a document: the items of its arrays of objects, or else itself."""
+    for value in _values(text):
+        yield from _records(value, "", [])
+
+
+def line_records(text: str) -> Iterator[list[str]]:
+    """Yield each value of a JSON Lines text as one record."""
+    for value in _values(text):
+        if fields := list(_fields(value, "")):
+            yield fields
+
+
+def _values(text: str) -> Iterator[_Value]:
+    end = 0
+    while start := _NOT_SPACE.search(text, end):
+        try:
+            value, end = _DECODER.raw_decode(text, start.start())
+        except json.JSONDecodeError as error:
+            raise UnreadableError(
+                f"it is not valid JSON at line {error.lineno}, column {error.colno} ({error.msg})"
+            ) from error
+        yield value
+
+
+def _records(value: _Value, name: str, context: list[str]) -> Iterator[list[str]]:
+    """Look through wrappers such as {"team": "legal", "contracts": [...]} for the records."""
+    if isinstance(value, tuple):
+        is_index = len(value) > 1 and all(isinstance(item, tuple) for _, item in value)
+        groups, own = [], []
+        for key, item in value:
+            if (is_index and item) or _holds_records(item):
+                groups.append((_path(name, key), item))
+            else:
+                own.extend(_fields(item, _path(name, key)))
+        if groups and sum(map(len, context + own)) <= CONTEXT_CHARS:
+            context = context + own
+        elif own:
+            yield context + own
+        for path, item in groups:
+            yield from _records(item, path, context)
+        return
+    for item in value if isinstance(value, list) else [value]:
+        if fields := list(_fields(item, name)):
+            yield context + fields
+
+
+def _holds_records(value: _Value) -> bool:
+    if isinstance(value, tuple):
+        return any(_holds_records(item) for _, item in value)
+    return isinstance(value, list) and any(
+        isinstance(item, tuple) and any(_fields(item, "")) for item in value
+    )
+
+
+def _fields(value: _Value, name: str) -> Iterator[str]:
+    if isinstance(value, tuple):
+        for key, item in value:
+            yield from _fields(item, _path(name, key))
+    elif isinstance(value, list) and any(isinstance(item, tuple | list) for item in value):
+        for item in value:
+            yield from _fields(item, name)
+    else:
+        items = value if isinstance(value, list) else [value]
+        if text := ", ".join(filter(None, map(_scalar, items))):
+            yield f"{name}: {text}" if name else text
+
+
+def _scalar(value: _Value) -> str:
+    return "" if value is None else value.strip() if isinstance(value, str) else json.dumps(value)
+
+
+def _path(parent: str, key: str) -> str:
+    return f"{clip(parent)}.{key}" if parent else key

@@ -1,0 +1,216 @@
+// Draw the clusters, and answer the pointer. Users' text reaches only the canvas and textContent.
+
+const BACKGROUND = "#0f1420";
+const SHARED_COLOUR = "#f5b84b";
+const SESSION_COLOURS = ["#56b4ff", "#4fd6a7", "#c49bff", "#ff8fb1", "#5fdde8", "#b5db6b"];
+const TWIN_COLOUR = "#e6eaf2";
+const FACE = "system-ui, sans-serif";
+
+const byId = (id) => document.getElementById(id);
+const clusters = JSON.parse(byId("data").textContent);
+const nodes = [];
+const edges = [];
+let network;
+
+function element(tag, text = "") {
+  return Object.assign(document.createElement(tag), { textContent: text });
+}
+
+function shorten(text, limit) {
+  const letters = [...text.replace(/\s+/g, " ")];
+  return letters.length > limit ? `${letters.slice(0, limit - 1).join("")}…` : letters.join("");
+}
+
+/** Number the nodes and edges across clusters, and note who touches whom. */
+function connect() {
+  let sessions = 0;
+  for (const cluster of clusters) {
+    cluster.colour = cluster.shared
+      ? SHARED_COLOUR
+      : SESSION_COLOURS[sessions++ % SESSION_COLOURS.length];
+    cluster.title = cluster.shared ? "Shared knowledge" : `Session ${shorten(cluster.name, 40)}`;
+    for (const node of cluster.nodes) {
+      // A cognee server can hold types of its own, which are no less the content than Entity is.
+      const isEntity = !/^(EntityType|DocumentChunk|TextSummary|\w*Document|NodeSet)$/.test(node.type);
+      nodes.push(Object.assign(node, { id: nodes.length, cluster, isEntity, neighbours: [], related: [] }));
+    }
+    for (const edge of cluster.edges) {
+      const [from, to] = [cluster.nodes[edge.from], cluster.nodes[edge.to]];
+      const isRelation = from.isEntity && to.isEntity;
+      edges.push(Object.assign(edge, { id: edges.length, from: from.id, to: to.id, cluster, isRelation }));
+      from[isRelation ? "related" : "neighbours"].push(to);
+      to[isRelation ? "related" : "neighbours"].push(from);
+    }
+    cluster.entities = cluster.nodes.filter((node) => node.isEntity);
+    cluster.relations = cluster.edges.filter((edge) => edge.isRelation);
+  }
+}
+
+/** Join each of a session's entities to the shared entity of the same name. */
+function linkTwins() {
+  const key = (node) => node.name.trim().toLowerCase();
+  const entities = nodes.filter((node) => node.isEntity);
+  const shared = new Map(entities.filter((n) => n.cluster.shared).map((n) => [key(n), n]));
+  for (const node of entities) {
+    const twin = shared.get(key(node));
+    if (!twin || node.cluster.shared) continue;
+    node.hasTwin = twin.hasTwin = true;
+    const name = "same entity";
+    edges.push({ id: edges.length, from: node.id, to: twin.id, name, rows: [], isTwin: true });
+  }
+}
+
+function drawnNode(node) {
+  const { id, x, y, cluster } = node;
+  if (!node.isEntity) {
+    return { id, x, y, shape: "dot", size: 4, borderWidth: 0, color: `${cluster.colour}55` };
+  }
+  const fill = { background: cluster.colour, border: node.hasTwin ? TWIN_COLOUR : BACKGROUND };
+  const lit = { background: "#ffffff", border: cluster.colour };
+  return {
+    id,
+    x,
+    y,
+    label: shorten(node.name, 28),
+    shape: cluster.shared ? "diamond" : "dot",
+    size: Math.min(26, 6 + 4 * Math.sqrt(node.related.length)),
+    color: { ...fill, hover: lit, highlight: lit },
+  };
+}
+
+function drawnEdge({ id, from, to, name, cluster, isRelation, isTwin }, bends) {
+  const colour = (color) => ({ color, hover: "#ffffff", highlight: "#ffffff" });
+  if (isTwin) return { id, from, to, dashes: [6, 7], color: colour(`${TWIN_COLOUR}70`) };
+  if (!isRelation) return { id, from, to, width: 0.7, color: colour(`${cluster.colour}22`) };
+  // Relations between the same two entities fan out, so that each can be read and hovered.
+  const pair = `${Math.min(from, to)} ${Math.max(from, to)}`;
+  const earlier = bends.get(pair) ?? 0;
+  bends.set(pair, earlier + 1);
+  const type = earlier % 2 === Number(from < to) ? "curvedCW" : "curvedCCW";
+  return {
+    id,
+    from,
+    to,
+    label: shorten(name.replaceAll("_", " "), 24),
+    arrows: { to: { enabled: true, scaleFactor: 0.55 } },
+    color: colour(`${cluster.colour}99`),
+    smooth: earlier > 0 && { enabled: true, type, roundness: 0.25 * Math.ceil(earlier / 2) },
+  };
+}
+
+/** Hand the nodes to vis-network, with or without cognee's chunks, types and documents. */
+function draw() {
+  const all = byId("plumbing").checked;
+  const isShown = (node) => all || node.isEntity || !node.cluster.entities.length;
+  const view = { position: network.getViewPosition(), scale: network.getScale() };
+  const bends = new Map();
+  network.setData({
+    nodes: nodes.filter(isShown).map(drawnNode),
+    edges: edges
+      .filter((edge) => isShown(nodes[edge.from]) && isShown(nodes[edge.to]))
+      .map((edge) => drawnEdge(edge, bends)),
+  });
+  network.moveTo(view);
+}
+
+function drawDiscs(context) {
+  for (const { x, y, radius, colour, title } of clusters) {
+    context.beginPath();
+    context.arc(x, y, radius, 0, 2 * Math.PI);
+    Object.assign(context, { fillStyle: `${colour}10`, strokeStyle: `${colour}55`, lineWidth: 1.5 });
+    context.fill();
+    context.stroke();
+    const size = Math.max(20, radius / 18);
+    Object.assign(context, { fillStyle: colour, font: `600 ${size}px ${FACE}`, textAlign: "center" });
+    context.fillText(title, x, y - radius - size * 0.7, 2 * radius);
+  }
+}
+
+function fitDiscs() {
+  const edge = (axis, side) => side * Math.max(...clusters.map((c) => side * c[axis] + c.radius));
+  const [left, right, bottom] = [edge("x", -1), edge("x", 1), edge("y", 1)];
+  const top = edge("y", -1) - Math.max(40, (bottom - edge("y", -1)) / 20);
+  const { clientWidth, clientHeight } = byId("graph");
+  const scale = Math.min(1.4, 0.96 * Math.min(clientWidth / (right - left), clientHeight / (bottom - top)));
+  network.moveTo({ position: { x: (left + right) / 2, y: (top + bottom) / 2 }, scale });
+}
+
+function fillLegend() {
+  const entry = (className, colour, text, note) => {
+    const mark = Object.assign(element("i"), { className });
+    mark.style.color = colour;
+    byId("legend").appendChild(element("li")).append(mark, text, element("small", note));
+  };
+  for (const { shared, colour, title, entities } of clusters) {
+    const count = `${entities.length.toLocaleString("en")} ${entities.length === 1 ? "entity" : "entities"}`;
+    entry(shared ? "shared" : "", colour, title, count);
+  }
+  if (edges.some((edge) => edge.isTwin)) entry("same", TWIN_COLOUR, "Same entity", "");
+}
+
+function showTip(title, kind, rows, pointer) {
+  const tip = byId("tip");
+  const list = element("dl");
+  for (const [key, value] of rows) list.append(element("dt", key), element("dd", value));
+  tip.replaceChildren(element("h2", title), element("small", kind), list);
+  Object.assign(tip, { hidden: false }).style.left = 0;
+  const { clientWidth, clientHeight } = byId("graph");
+  const fits = pointer.x + tip.offsetWidth + 26 < clientWidth;
+  tip.style.left = `${fits ? pointer.x + 18 : Math.max(8, pointer.x - tip.offsetWidth - 18)}px`;
+  tip.style.top = `${Math.max(8, Math.min(pointer.y + 18, clientHeight - tip.offsetHeight - 8))}px`;
+}
+
+/** Show the properties of what is under the pointer. */
+function inspect(pointer) {
+  const node = nodes[network.getNodeAt(pointer)];
+  const edge = node ? undefined : edges[network.getEdgeAt(pointer)];
+  if (node) {
+    showTip(shorten(node.name, 200), `${node.type} · ${node.cluster.title}`, node.rows, pointer);
+  } else if (edge) {
+    const [from, to] = [nodes[edge.from], nodes[edge.to]];
+    const title = [from.name, edge.name, to.name].map((name) => shorten(name, 80)).join(" → ");
+    const places = new Set([from.cluster.title, to.cluster.title]);
+    showTip(title, [...places].join(" and "), edge.rows, pointer);
+  } else {
+    byId("tip").hidden = true;
+  }
+}
+
+function find() {
+  const query = byId("find").value.trim().toLowerCase();
+  const found = nodes.filter((n) => query && n.isEntity && n.name.toLowerCase().includes(query));
+  network.selectNodes(found.map((node) => node.id));
+  if (found.length) network.fit({ nodes: found.map((node) => node.id), maxZoomLevel: 1.2 });
+  else fitDiscs();
+}
+
+async function main() {
+  connect();
+  linkTwins();
+  fillLegend();
+  if (!nodes.length) {
+    byId("status").textContent = "The graph is empty. Add a memory, then write this page again.";
+    return;
+  }
+  await layOut(clusters);
+  const halo = { face: FACE, strokeColor: BACKGROUND, strokeWidth: 4 };
+  network = new vis.Network(byId("graph"), {}, {
+    physics: false,
+    layout: { improvedLayout: false },
+    interaction: { hover: true, hideEdgesOnDrag: edges.length > 3000, hideEdgesOnZoom: edges.length > 3000 },
+    nodes: { borderWidth: 2, font: { ...halo, color: "#e6eaf2", size: 17 } },
+    edges: { smooth: false, width: 1.4, font: { ...halo, color: "#a9b4cc", size: 13, align: "middle" } },
+  });
+  network.on("beforeDrawing", drawDiscs);
+  network.on("click", (event) => inspect(event.pointer.DOM));
+  for (const name of ["dragStart", "zoom"]) network.on(name, () => (byId("tip").hidden = true));
+  byId("graph").onmousemove = (event) => event.buttons || inspect({ x: event.offsetX, y: event.offsetY });
+  byId("graph").onmouseleave = () => (byId("tip").hidden = true);
+  byId("plumbing").onchange = draw;
+  byId("find").oninput = find;
+  draw();
+  fitDiscs();
+  byId("status").hidden = true;
+}
+
+main();

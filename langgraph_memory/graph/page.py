@@ -1,0 +1,98 @@
+"""Write cognee's graph as one HTML page that needs no network."""
+
+import base64
+import hashlib
+import json
+import tempfile
+from collections.abc import Sequence
+from importlib import metadata, resources
+from pathlib import Path
+from string import Template
+from typing import Any, NamedTuple
+
+from langgraph_memory.errors import InvalidArgumentError
+from langgraph_memory.types import Graph
+
+# Read as a file, because importing pyvis would import IPython.
+_VIS_NETWORK = "pyvis/lib/vis-9.1.2/vis-network.min.js"
+_MAX_VALUE_CHARS = 1000
+
+
+class Cluster(NamedTuple):
+    """The graph of one session, or of the shared knowledge."""
+
+    name: str
+    shared: bool
+    graph: Graph
+
+
+def write_page(path: Path, clusters: Sequence[Cluster]) -> None:
+    """Write the page, readable by its owner alone, in place of any file at `path`.
+
+    Raises:
+        InvalidArgumentError: The file cannot be written.
+    """
+    page = _render(clusters)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        # A new file is moved into place, as an old one would keep its wider permissions.
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".graph-") as folder:
+            draft = Path(folder, "page.html")
+            draft.touch(mode=0o600)
+            draft.write_bytes(page.encode())
+            draft.replace(path)
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise InvalidArgumentError(
+            f"cannot write {path}: {cause}; name a file in a folder that you can write to"
+        ) from error
+
+
+def _render(clusters: Sequence[Cluster]) -> str:
+    library = Path(str(metadata.distribution("pyvis").locate_file(_VIS_NETWORK)))
+    vendor = library.read_text("utf-8").partition("//# sourceMappingURL")[0]
+    script = "\n".join([vendor, _asset("layout.js"), _asset("page.js")])
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    # With no "<" in it, the data can neither close its element nor open a comment.
+    data = json.dumps([_describe(cluster) for cluster in clusters]).replace("<", r"\u003c")
+    return Template(_asset("page.html")).substitute(digest=digest, data=data, script=script)
+
+
+def _asset(name: str) -> str:
+    return (resources.files("langgraph_memory.graph") / "assets" / name).read_text("utf-8")
+
+
+def _describe(cluster: Cluster) -> dict[str, Any]:
+    """Give a cluster to the page's script. Edges name their nodes by position."""
+    nodes = {node.id: node for node in cluster.graph.nodes}
+    position = {id_: number for number, id_ in enumerate(nodes)}
+    return {
+        "name": cluster.name,
+        "shared": cluster.shared,
+        "nodes": [
+            {"name": _show(node.label), "type": node.type, "rows": _rows(node.properties)}
+            for node in nodes.values()
+        ],
+        "edges": [
+            {
+                "from": position[edge.source],
+                "to": position[edge.target],
+                "name": _show(edge.label),
+                "rows": _rows(edge.properties),
+            }
+            for edge in cluster.graph.edges
+            if edge.source in position and edge.target in position
+        ],
+    }
+
+
+def _rows(properties: dict[str, Any]) -> list[tuple[str, str]]:
+    shown = ((key, _show(value)) for key, value in properties.items() if value is not None)
+    return [(key, text) for key, text in shown if text not in ("", "[]", "{}")]
+
+
+def _show(value: object) -> str:
+    if isinstance(value, dict | list | tuple):
+        value = json.dumps(value, ensure_ascii=False, default=str, skipkeys=True)
+    text = str(value)
+    return text if len(text) <= _MAX_VALUE_CHARS else text[:_MAX_VALUE_CHARS] + "…"
