@@ -1,0 +1,46 @@
+"""The embedder that cognee's vector store uses: local, on one thread, and never twice a string."""
+
+import asyncio
+from collections.abc import Iterable
+from contextvars import ContextVar
+from functools import cache
+from typing import Any
+
+from cognee.infrastructure.databases.vector.embeddings.EmbeddingEngine import EmbeddingResult
+
+from langgraph_memory.search.embedding import DIMENSIONS, MODEL, local_model
+
+known_vectors: ContextVar[dict[str, Any]] = ContextVar("known_vectors")
+"""The vectors of the current call, by text. Nothing outlives the call, so a drop evicts nothing."""
+
+
+@cache
+def _model() -> Any:
+    return local_model(1)
+
+
+def _embed(texts: Iterable[str]) -> list[Any]:
+    # One at a time: no padding, and an int8 vector does not depend on its neighbours.
+    return list(_model().embed(texts, batch_size=1))
+
+
+class Embedder:
+    """cognee's `EmbeddingEngine`."""
+
+    model = MODEL
+    max_completion_tokens = model_input_limit = 512
+
+    async def embed_text(self, text: list[str]) -> Any:
+        known = known_vectors.get({})
+        if new := [item for item in dict.fromkeys(text) if item not in known]:
+            known.update(zip(new, await asyncio.to_thread(_embed, new), strict=True))
+        return EmbeddingResult([known[item].tolist() for item in text], tokens=0)
+
+    def get_vector_size(self) -> int:
+        return DIMENSIONS
+
+    def get_batch_size(self) -> int:
+        return 2048
+
+    async def input_limit(self) -> int:
+        return self.model_input_limit
