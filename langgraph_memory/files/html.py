@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 from lxml import etree
 
@@ -89,7 +90,8 @@ class _Collector:
 def sections(text: str) -> Iterator[Section]:
     """Cut the page's text at each heading, leaving out its scripts and styles."""
     collector = _Collector()
-    parser = etree.HTMLParser(target=collector, encoding="utf-8", no_network=True, huge_tree=True)
+    target: Any = collector  # The stubs ask for bytes and comments, which lxml does not.
+    parser = etree.HTMLParser(target=target, encoding="utf-8", no_network=True, huge_tree=True)
     for start in range(0, len(text), 65_536):
         parser.feed(text[start : start + 65_536].encode())
         yield from collector.sections

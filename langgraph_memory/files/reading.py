@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from pathlib import Path
@@ -11,6 +12,8 @@ from langgraph_memory.files.splitting import split, split_record, split_sections
 from langgraph_memory.files.text import UnreadableError, check_file, naming, read_text
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_NOISE = re.compile(r"\x1b\[[\d;]*+m|\x00")  # Terminal colours, and padding.
+_FENCE = re.compile(r"\s*+```\w*+(\n.*\n)```\s*", re.DOTALL)
 
 
 def find(paths: Iterable[Path]) -> Iterator[Path]:
@@ -28,7 +31,7 @@ def find(paths: Iterable[Path]) -> Iterator[Path]:
 
 
 def passages(path: Path) -> Iterator[str]:
-    """Yield a file's text as non-blank passages of at most 1,000 characters.
+    """Yield a file's text as non-blank passages of up to about 1,000 characters.
 
     A fault can come to light after some passages have been yielded.
 
@@ -45,8 +48,7 @@ def passages(path: Path) -> Iterator[str]:
             raise UnreadableError(f"its type is not supported; use one of {', '.join(_READERS)}")
         try:
             for passage in reader(path):
-                # JSON escapes and PDF fonts can spell characters that no database will store.
-                if passage := _SURROGATE.sub("\ufffd", passage).replace("\0", " ").strip():
+                if passage := _clean(passage):
                     yield passage
         except RecursionError as error:
             raise UnreadableError("it is nested too deeply; flatten it") from error
@@ -94,6 +96,22 @@ def _text(path: Path) -> str:
     return read_text(path).replace("\r\n", "\n").replace("\r", "\n")
 
 
+def _data(path: Path) -> str:
+    """Read a data file, without the code fence that it has when pasted from a chat."""
+    text = _text(path)
+    return fenced[1] if (fenced := _FENCE.fullmatch(text)) else text
+
+
+def _clean(passage: str) -> str:
+    """Spell the same words the same way, and only in characters that a database will store."""
+    if "\x1b" in passage or "\0" in passage:
+        passage = _NOISE.sub("", passage)
+    if not passage.isascii():
+        passage = _SURROGATE.sub("\ufffd", passage).replace("\xa0", " ")
+        passage = unicodedata.normalize("NFC", passage)
+    return "\n".join(line.rstrip() for line in passage.strip().split("\n"))
+
+
 def _each(found: Iterable[list[str]]) -> Iterator[str]:
     return chain.from_iterable(map(split_record, found))
 
@@ -113,10 +131,10 @@ def _pdf(path: Path) -> Iterator[str]:
 _FORMATS: dict[str, Callable[[Path], Iterator[str]]] = {
     ".txt .text": lambda path: split(_text(path)),
     ".md .markdown": lambda path: split_sections(markdown.sections(_text(path))),
-    ".csv": lambda path: _each(table.records(_text(path), ",;\t|")),
-    ".tsv": lambda path: _each(table.records(_text(path), "\t,;|")),
-    ".json": lambda path: _each(records.json_records(_text(path))),
-    ".jsonl .ndjson": lambda path: _each(records.line_records(_text(path))),
+    ".csv": lambda path: _each(table.records(_data(path), ",;\t|")),
+    ".tsv": lambda path: _each(table.records(_data(path), "\t,;|")),
+    ".json": lambda path: _each(records.json_records(_data(path))),
+    ".jsonl .ndjson": lambda path: _each(records.line_records(_data(path))),
     ".html .htm": _html,
     ".pdf": _pdf,
 }

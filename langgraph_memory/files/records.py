@@ -23,9 +23,11 @@ def json_records(text: str) -> Iterator[list[str]]:
 
 
 def line_records(text: str) -> Iterator[list[str]]:
-    """Yield each value of a JSON Lines text as one record."""
+    """Yield each value of a JSON Lines text as one record, or as many if it is an array of them."""
     for value in _values(text):
-        if fields := list(_fields(value, "")):
+        if isinstance(value, list) and _holds_records(value):
+            yield from _records(value, "", [])
+        elif fields := list(_fields(value, "")):
             yield fields
 
 
@@ -36,7 +38,8 @@ def _values(text: str) -> Iterator[_Value]:
             value, end = _DECODER.raw_decode(text, start.start())
         except json.JSONDecodeError as error:
             raise UnreadableError(
-                f"it is not valid JSON at line {error.lineno}, column {error.colno} ({error.msg})"
+                f"it is not valid JSON at line {error.lineno}, column {error.colno} ({error.msg}); "
+                "look there for a comment, a stray comma or a cut-off record"
             ) from error
         yield value
 
@@ -45,13 +48,14 @@ def _records(value: _Value, name: str, context: list[str]) -> Iterator[list[str]
     """Look through wrappers such as {"team": "legal", "contracts": [...]} for the records."""
     if isinstance(value, tuple):
         is_index = len(value) > 1 and all(isinstance(item, tuple) for _, item in value)
-        groups, own = [], []
+        groups: list[tuple[str, _Value]] = []
+        own: list[str] = []
         for key, item in value:
             if (is_index and item) or _holds_records(item):
                 groups.append((_path(name, key), item))
             else:
                 own.extend(_fields(item, _path(name, key)))
-        if groups and sum(map(len, context + own)) <= CONTEXT_CHARS:
+        if groups and sum(len(field) for field in context + own) <= CONTEXT_CHARS:
             context = context + own
         elif own:
             yield context + own

@@ -6,7 +6,8 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
+from statistics import median_high
 from types import ModuleType
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from langgraph_memory.files.splitting import clip
 from langgraph_memory.files.text import MAX_FILE_BYTES, UnreadableError, lines
 
 _SAMPLE_ROWS = 50
-_DECLARATION = re.compile(r'"?sep=([^\n"])"?[,;\t ]*\n', re.IGNORECASE)
+_DECLARATION = re.compile(r'\n*"?sep=([^\n"])"?[,;\t ]*\n', re.IGNORECASE)
 
 
 class _Row(NamedTuple):
@@ -34,7 +35,7 @@ def records(text: str, delimiters: str) -> Iterator[list[str]]:
         delimiters: The ones to consider. Of two that fit equally well, the earlier wins.
     """
     if declared := _DECLARATION.match(text):
-        text, delimiter = text[declared.end() - 1 :], declared[1]
+        text, delimiter = "\n" * declared[0].count("\n") + text[declared.end() :], declared[1]
     else:
         delimiter = max(delimiters, key=lambda candidate: _fit(text, candidate))
     rows = _rows(text, delimiter)
@@ -75,15 +76,25 @@ def _fit(text: str, delimiter: str) -> tuple[bool, float, int]:
 
 
 def _find_header(sample: list[_Row]) -> int:
-    """Skip the titles: rows at the top that leave most of the table's columns empty."""
-    width = max(row.filled for row in sample)
-    for index, row in enumerate(sample[:-1]):
-        is_set_apart = sample[index + 1].line > row.line + 1 and row.filled < width
-        is_short = len(row.cells) < width or row.filled == 1
-        is_title = is_short and (is_set_apart or 2 * row.filled <= width)
-        # A blank corner is the header of a table whose first column names its rows.
-        if not is_title or (row.cells[-1] and not row.cells[0]):
-            return index
+    """Skip the titles: rows at the top that fill few of the columns which the rest fill."""
+    for index, (row, below) in enumerate(pairwise(sample)):
+        rest = sample[index + 1 :]
+        usual = median_high(other.filled for other in rest)
+        is_title = all(row.cells[: row.filled]) and (
+            2 * row.filled <= usual
+            or (row.filled < usual and below.line > row.line + 1)
+            or (len(row.cells) == 1 and any(len(other.cells) > 1 for other in rest))
+        )
+        if is_title:
+            continue
+        # Merged cells leave gaps in the upper row, and a row of names has no numbers.
+        has_gaps = "" in row.cells[1 : below.filled - 1]
+        if has_gaps and all(cell[:1].isalpha() for cell in below.cells[1 : below.filled]):
+            raise UnreadableError(
+                f"line {row.line} leaves columns unnamed, so line {below.line} may be data or more "
+                "of the header; name every column in one row"
+            )
+        return index
     return len(sample) - 1
 
 

@@ -66,8 +66,8 @@ def read_text(path: Path) -> str:
             raise UnreadableError("its bytes do not match its byte-order mark; save it as UTF-8")
         if encoding == "latin-1" or "\0" in text:
             raise UnreadableError(
-                "it is binary, or text in an unsupported encoding (such as UTF-16 with no "
-                "byte-order mark); save it as UTF-8 text"
+                "it has NUL or undefined bytes, so it is binary or in an unsupported encoding; "
+                "save it as UTF-8 text"
             )
         return text
 

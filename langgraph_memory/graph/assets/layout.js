@@ -3,30 +3,39 @@
 const SPACING = 62;
 const GOLDEN_ANGLE = Math.PI * (3 - Math.sqrt(5));
 // Node moves for the whole page. A large graph gets fewer steps, so that it opens in seconds.
-const BUDGET = 60000;
+const BUDGET = 200000;
 
-/** Put the nodes on a spiral, each near the neighbour through which it was reached. */
+/** Start from a radial tree, since physics seldom undoes edges that begin crossed. */
 function seed(nodes) {
-  const order = new Set();
-  const byDegree = [...nodes].sort((a, b) => b.related.length - a.related.length);
-  for (const root of byDegree) {
-    const stack = [root];
-    while (stack.length) {
-      const node = stack.pop();
-      if (order.has(node)) continue;
-      order.add(node);
-      for (const next of node.related) stack.push(next);
+  const branches = new Map();
+  const around = [];
+  for (const root of [...nodes].sort((a, b) => b.related.length - a.related.length)) {
+    if (branches.has(root)) continue;
+    branches.set(root, []);
+    const queue = [Object.assign(root, { depth: 0 })];
+    for (const node of queue) {
+      for (const next of node.related) {
+        if (branches.has(next)) continue;
+        branches.set(next, []);
+        branches.get(node).push(next);
+        queue.push(Object.assign(next, { depth: node.depth + 1 }));
+      }
+    }
+    // Small islands start on the rim, which leaves the middle to the main body.
+    if (around.length) for (const node of queue) node.depth += 3;
+    for (const stack = [root]; stack.length; ) {
+      around.push(stack.pop());
+      for (const next of branches.get(around.at(-1))) stack.push(next);
     }
   }
-  const ring = (rank) => Math.floor(Math.sqrt(rank) / 4);
-  const spots = nodes
-    .map((_, rank) => ({ rank, angle: (rank * GOLDEN_ANGLE) % (2 * Math.PI) }))
-    .sort((a, b) => ring(a.rank) - ring(b.rank) || a.angle - b.angle);
-  [...order].forEach((node, index) => {
-    const { rank, angle } = spots[index];
-    node.x = SPACING * Math.sqrt(rank + 0.5) * Math.cos(angle);
-    node.y = SPACING * Math.sqrt(rank + 0.5) * Math.sin(angle);
-  });
+  around
+    .map((node, index) => ({ node, index, order: node.depth + ((index * GOLDEN_ANGLE) % 1) }))
+    .sort((a, b) => a.order - b.order)
+    .forEach(({ node, index }, rank) => {
+      const angle = (2 * Math.PI * index) / nodes.length;
+      node.x = SPACING * Math.sqrt(rank) * Math.cos(angle);
+      node.y = SPACING * Math.sqrt(rank) * Math.sin(angle);
+    });
 }
 
 /** Let vis-network's physics untangle the nodes, off screen. */
@@ -42,7 +51,7 @@ async function relax(nodes, edges, iterations) {
       edges: { smooth: false },
       physics: {
         solver: "forceAtlas2Based",
-        forceAtlas2Based: { gravitationalConstant: -70, centralGravity: 0.02, springLength: 130 },
+        forceAtlas2Based: { gravitationalConstant: -70, centralGravity: 0.014, springLength: 150 },
         stabilization: { iterations, updateInterval: iterations, fit: false },
       },
     },

@@ -65,7 +65,7 @@ function drawnNode(node) {
   if (!node.isEntity) {
     return { id, x, y, shape: "dot", size: 4, borderWidth: 0, color: `${cluster.colour}55` };
   }
-  const fill = { background: cluster.colour, border: node.hasTwin ? TWIN_COLOUR : BACKGROUND };
+  const fill = { background: cluster.colour, border: node.hasTwin ? TWIN_COLOUR : cluster.colour };
   const lit = { background: "#ffffff", border: cluster.colour };
   return {
     id,
@@ -120,16 +120,16 @@ function drawDiscs(context) {
     Object.assign(context, { fillStyle: `${colour}10`, strokeStyle: `${colour}55`, lineWidth: 1.5 });
     context.fill();
     context.stroke();
-    const size = Math.max(20, radius / 18);
+    const size = Math.min(17 / network.getScale(), radius / 2);
     Object.assign(context, { fillStyle: colour, font: `600 ${size}px ${FACE}`, textAlign: "center" });
-    context.fillText(title, x, y - radius - size * 0.7, 2 * radius);
+    context.fillText(title, x, y - radius - size * 0.6, 3 * radius);
   }
 }
 
 function fitDiscs() {
   const edge = (axis, side) => side * Math.max(...clusters.map((c) => side * c[axis] + c.radius));
   const [left, right, bottom] = [edge("x", -1), edge("x", 1), edge("y", 1)];
-  const top = edge("y", -1) - Math.max(40, (bottom - edge("y", -1)) / 20);
+  const top = edge("y", -1) - (bottom - edge("y", -1)) / 16;
   const { clientWidth, clientHeight } = byId("graph");
   const scale = Math.min(1.4, 0.96 * Math.min(clientWidth / (right - left), clientHeight / (bottom - top)));
   network.moveTo({ position: { x: (left + right) / 2, y: (top + bottom) / 2 }, scale });
