@@ -3,7 +3,13 @@
 import re
 
 
+def defuse(tag: str, text: str) -> str:
+    """Escape whatever looks like `<tag>` or `</tag>`."""
+    if "<" not in text:
+        return text
+    return re.sub(rf"<(?=[\s/]*+{re.escape(tag)})", "&lt;", text, flags=re.IGNORECASE)
+
+
 def fence(tag: str, text: str) -> str:
-    """Wrap `text` in `<tag>`, defusing anything in it that looks like that tag."""
-    safe = re.sub(rf"<(?=[\s/]{{0,64}}{re.escape(tag)})", "&lt;", text, flags=re.IGNORECASE)
-    return f"<{tag}>\n{safe}\n</{tag}>"
+    """Wrap `text` in `<tag>`."""
+    return f"<{tag}>\n{defuse(tag, text)}\n</{tag}>"

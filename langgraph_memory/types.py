@@ -73,6 +73,10 @@ class Hit(Record):
 
     score: float
     shared: bool = False
+    own: bool = True
+    """Whether it is the searching session's own, and not from one that it only reads."""
+    repeats: tuple[datetime, ...] = ()
+    """The times of other matching memories with the same text, which this hit stands for."""
     facts: tuple[Fact, ...] = ()
     """What the graph holds from this memory, or used to reach it."""
 
@@ -110,6 +114,16 @@ class Graph(Frozen):
 
     nodes: tuple[Node, ...] = ()
     edges: tuple[Edge, ...] = ()
+
+
+class IngestReport(Frozen):
+    """What became of each file, by its path."""
+
+    loaded: dict[str, int]
+    """How many passages each new or changed file has."""
+    unchanged: tuple[str, ...]
+    failed: dict[str, str]
+    """Why each of these could not be read."""
 
 
 class Worker(Frozen):

@@ -1,0 +1,87 @@
+"""One open store: the parts that its sessions, skills and faces share."""
+
+import weakref
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
+
+from langgraph_memory.errors import StoreError
+from langgraph_memory.graph.launcher import Launcher
+from langgraph_memory.graph.waiting import Wait
+from langgraph_memory.ledger import forgetting, queue, sessions
+from langgraph_memory.ledger.migrations import open_database
+from langgraph_memory.ledger.sessions import Change, Scope
+from langgraph_memory.search.searcher import Searcher
+from langgraph_memory.search.vectors import Vectorizer
+from langgraph_memory.settings import Settings
+from langgraph_memory.twins import Steps
+from langgraph_memory.upkeep import Upkeep
+
+if TYPE_CHECKING:
+    from langchain_core.embeddings import Embeddings
+
+
+class Backend:
+    """It closes by itself once nothing refers to it."""
+
+    def __init__(self, settings: Settings, embeddings: "Embeddings | None") -> None:
+        self.settings = settings
+        self.db = open_database(settings.location)
+        self.launcher = Launcher(self.db, settings)
+        self.vectorizer = Vectorizer(self.db, embeddings)
+        self.upkeep = Upkeep(self.db, self.launcher, self.vectorizer)
+        self.searcher = Searcher(self.db, self.vectorizer, self.upkeep.embed_later)
+        self.many_users = False
+        """Whether a run has named a user, as far as this process knows."""
+        weakref.finalize(self, self.upkeep.abandon).atexit = False
+
+    @contextmanager
+    def writing(self, scope: Scope, ticks: int = 1) -> Iterator[Change]:
+        """A transaction that writes `ticks` memories, which are then embedded and queued."""
+        with sessions.changing(self.db, scope, ticks, self.settings) as change:
+            yield change
+        self.written(scope)
+
+    def written(self, scope: Scope) -> None:
+        """Have a session's new rows embedded and put in the graph."""
+        self.upkeep.embed_later(scope.key)
+        self._wake()
+
+    @contextmanager
+    def removing(self, scope: Scope) -> Iterator[Change]:
+        """A transaction that deletes, and whose purge the worker then sees to."""
+        with sessions.changing(self.db, scope) as change:
+            yield change
+        self._wake()
+
+    def _wake(self) -> None:
+        with suppress(StoreError):  # The write has succeeded, and must not look as if it failed.
+            self.launcher.wake()
+
+    def wait(self, timeout: float | None) -> Wait:
+        return Wait(self.db, self.launcher, timeout)
+
+    def flush(self, key: str | None, timeout: float | None) -> Steps[None]:
+        """Wait for one session's earlier writes and deletes, or for those of all."""
+        wait, keys = self.wait(timeout), None if key is None else [key]
+        mark = queue.mark(self.db, keys)
+        queue.hurry(self.db, keys)
+        if queue.needs_worker(self.db):
+            self._wake()
+        yield from self.embed(keys, mark, wait)
+        yield from wait.flushed(keys, mark)
+        yield from self.embed(keys, mark, wait)  # The worker may have distilled some turns.
+        forgetting.scrub(self.db, key)
+
+    def embed(self, keys: Sequence[str] | None, mark: int, wait: Wait | None = None) -> Steps[None]:
+        """Embed these sessions' rows, or all, from before a mark."""
+        for key in keys or self.vectorizer.waiting_sessions():
+            while self.vectorizer.embed_page(key, until=mark):
+                if wait:
+                    wait.check(keys)
+                yield 0
+
+    def close(self) -> None:
+        self.upkeep.stop()
+        self.searcher.indexes.clear()
+        self.db.close()

@@ -1,0 +1,48 @@
+"""Objects that hold threads, locks or connections hear of a fork here."""
+
+import os
+from weakref import WeakSet
+
+
+class ForkAware:
+    """Comes to rest before a fork, and starts afresh in the child."""
+
+    def __init__(self) -> None:
+        self._reset()
+        _alive.add(self)
+
+    uses_others = False
+    """Whether it comes to rest first, because it may need the others to get there."""
+
+    def _reset(self) -> None:
+        """Make the state that belongs to one process."""
+
+    def _pause(self) -> None:
+        """Come to rest."""
+
+    def _resume(self) -> None:
+        """Go on, in the parent."""
+
+
+_alive: WeakSet[ForkAware] = WeakSet()
+_paused: list[ForkAware] = []
+
+
+def _before() -> None:
+    for each in sorted(_alive, key=lambda each: not each.uses_others):
+        each._pause()
+        _paused.append(each)
+
+
+def _in_parent() -> None:
+    while _paused:
+        _paused.pop()._resume()
+
+
+def _in_child() -> None:
+    while _paused:
+        _paused.pop()._reset()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_before, after_in_parent=_in_parent, after_in_child=_in_child)

@@ -1,0 +1,106 @@
+"""The app's waits for the worker: for the queue to drain, and for an answer."""
+
+import logging
+import time
+from collections.abc import Sequence
+
+from langgraph_memory import checks
+from langgraph_memory.errors import GraphError, ModelError, WaitTimeoutError
+from langgraph_memory.graph.launcher import Launcher
+from langgraph_memory.ledger import forgetting, queue, requests, workers
+from langgraph_memory.ledger.database import Database
+from langgraph_memory.ledger.queue import Keys
+from langgraph_memory.ledger.requests import Message
+from langgraph_memory.twins import Steps
+
+NO_WORKER_SECONDS = 60
+MOST_CRASHES = 3
+
+log = logging.getLogger(__name__)
+
+
+class Wait:
+    """One wait, which gives up at its timeout, or when no worker is coming."""
+
+    def __init__(self, db: Database, launcher: Launcher, timeout: float | None) -> None:
+        self._db, self._launcher = db, launcher
+        self._timeout = timeout if timeout in (None, 0) else checks.duration(timeout, "timeout")
+        self._began = self._worker_seen = time.monotonic()
+        self._crashes = launcher.crashes
+
+    def _give_up(self, kind: type[GraphError], why: str, keys: Keys) -> GraphError:
+        cause = queue.last_error(self._db, keys) or self._launcher.problem
+        return kind(f"{why} (last error: {cause})" if cause else why)
+
+    def check(self, keys: Keys) -> None:
+        """Raise if the time is up."""
+        if self._timeout is not None and time.monotonic() - self._began >= self._timeout:
+            why = f"the work was not done within {self._timeout:g} s; nothing is lost"
+            raise self._give_up(WaitTimeoutError, why, keys)
+
+    def _pause(self, keys: Keys) -> float:
+        now = time.monotonic()
+        self._launcher.wake()
+        self.check(keys)
+        if workers.live(self._db):
+            self._worker_seen = now
+        lonely = self._timeout is None and now - self._worker_seen > NO_WORKER_SECONDS
+        if lonely or self._launcher.crashes >= self._crashes + MOST_CRASHES:
+            why = "no worker is running; start one with `langgraph-memory worker`"
+            raise self._give_up(GraphError, why, keys)
+        return min(0.01 + (now - self._began) / 50, 0.1)
+
+    def drained(
+        self, keys: Keys, mark: int, *, refresh: bool = False, patience: int = queue.PARKED
+    ) -> Steps[int]:
+        """Wait for the work from before `mark`, and count what is parked."""
+        hurried = 0.0
+        while True:
+            if time.monotonic() - hurried > 1:
+                queue.hurry(self._db, keys, refresh=refresh)
+                hurried = time.monotonic()
+            left = queue.backlog(self._db, keys, mark, patience=patience)
+            if not left.waiting:
+                return left.parked
+            yield self._pause(keys)
+
+    def flushed(self, keys: Keys, mark: int, *, refresh: bool = False) -> Steps[None]:
+        """Like `drained`, but parked work is an error."""
+        self._launcher.revive()
+        if parked := (yield from self.drained(keys, mark, refresh=refresh)):
+            why = f"{parked} memories or purges keep failing; mend the cause, then retry_failed()"
+            raise self._give_up(GraphError, why, keys)
+
+    def answered(self, own: Sequence[str], others: Sequence[str], body: Message) -> Steps[Message]:
+        """Ask the worker about datasets that hold every earlier write, and nothing outdated.
+
+        Failing writes of the `others` are not waited for.
+        """
+        keys = [*own, *others]
+        mark = queue.mark(self._db, keys)
+        while True:
+            forgetting.expire(self._db, keys)
+            queue.hurry(self._db, keys, refresh=True)
+            yield from self.flushed(own, mark, refresh=True)
+            if (yield from self.drained(others, mark, refresh=True, patience=1)):
+                log.warning("the graph lacks failing memories of a session that this one reads")
+            unpurged = queue.unpurged(self._db, others)
+            readable = [key for key in keys if key not in unpurged]
+            request = requests.submit(self._db, readable, body)
+            try:
+                reply = yield from self._reply(request, readable, mark)
+            finally:
+                requests.withdraw(self._db, request)
+            if reply and "error" in reply:
+                raise (ModelError if reply["by_model"] else GraphError)(reply["error"])
+            if reply:
+                return reply | {"keys": readable}
+            yield self._pause(keys)
+
+    def _reply(self, request: str, keys: Sequence[str], mark: int) -> Steps[Message | None]:
+        # A change from now on voids the request. This look covers those just before it.
+        if not queue.is_fresh(self._db, keys, mark):
+            return None
+        while (reply := requests.reply_to(self._db, request)) == {}:
+            yield self._pause(keys)
+        return reply

@@ -1,0 +1,156 @@
+"""The debounce queue as a worker sees it: one session, claimed for one batch."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import accumulate, takewhile
+
+from sqlalchemy import func, select, tuple_, update
+
+from langgraph_memory.errors import GraphError
+from langgraph_memory.ledger.database import Database
+from langgraph_memory.ledger.queue import FAILING, URGENT, backoff
+from langgraph_memory.ledger.reading import VERSION, m
+from langgraph_memory.ledger.rows import Values
+from langgraph_memory.ledger.schema import memories, sessions, store
+from langgraph_memory.ledger.sessions import Change, Scope, changing, s
+from langgraph_memory.ledger.writing import set_columns
+from langgraph_memory.types import Extraction
+
+BATCH_CHARACTERS = 1_000_000
+
+
+class LostClaimError(GraphError):
+    """The worker's lock has gone, so another may have the session."""
+
+
+def due_sessions(db: Database, limit: int) -> list[tuple[str, bool]]:
+    """The sessions that need the worker, longest waiting first, and whether each is urgent."""
+    due = select(s.key, s.due).where(s.due <= time.time()).order_by(s.due).limit(limit)
+    return [(row.key, row.due == URGENT) for row in db.rows(due)]
+
+
+def count_model_calls(db: Database, calls: int = 1) -> None:
+    db.change(update(store).values(model_calls=store.c.model_calls + calls))
+
+
+class Claim:
+    """A worker's hold on a session. `held` tells whether its lock still stands."""
+
+    def __init__(self, db: Database, key: str, worker: str, held: Callable[[], bool]) -> None:
+        self.db, self.key, self._worker, self._held = db, key, worker, held
+        with changing(db, Scope(key)) as change:
+            state = change.connection.execute(select(sessions).where(s.key == key)).one()
+            self.is_due = state.due is not None and state.due <= change.now
+            if self.is_due:
+                change.set(owner=worker, deadline=None, waiting=0)
+        self.must_drop = state.torn or (state.purge is not None and state.purge <= change.now)
+        self._max_batch, self._failures = state.max_batch, state.failures
+        self._clock = change.clock
+
+    @contextmanager
+    def changing(self) -> Iterator[Change]:
+        """A transaction that only the session's holder can commit."""
+        with changing(self.db, Scope(self.key)) as change:
+            owner = change.connection.scalar(select(s.owner).where(s.key == self.key))
+            if owner != self._worker or not self._held():
+                raise LostClaimError("the worker lost its lock on a session")
+            yield change
+
+    def dropping(self) -> None:
+        """From here until `dropped`, the dataset is not to be read."""
+        with self.changing() as change:
+            change.outdate(torn=True, purge=change.now)
+
+    def dropped(self) -> None:
+        """The dataset has gone: queue every memory again, with the facts that it has."""
+        with self.changing() as change:
+            done = update(memories).where(m.session == self.key, m.queued.is_(None))
+            change.connection.execute(done.values(queued=change.now))
+            change.set(rebuilt=change.clock, purge=None, torn=False, failures=0)
+
+    def drop_failed(self, error: str) -> None:
+        with self.changing() as change:
+            again = change.now + backoff(self._failures + 1)
+            change.set(failures=self._failures + 1, error=error, purge=again, due=again)
+
+    def batch(self) -> list[Values]:
+        """The rows whose turn it is."""
+        ready = (m.session == self.key) & (m.queued <= time.time())
+        sizes = self.db.rows(
+            select(m.position, m.split, m.model, func.length(m.text).label("size"))
+            .where(ready)
+            .order_by(m.queued, m.position)
+            .limit(self._max_batch)
+        )
+        if not sizes:
+            return []
+        # One model to a batch, so that its outage holds up no other rows.
+        sizes = [row for row in sizes if row.model == sizes[0].model][: sizes[0].split]
+        fitting = takewhile(
+            lambda size: size <= BATCH_CHARACTERS, accumulate(r.size for r in sizes)
+        )
+        positions = [row.position for row in sizes[: max(len(list(fitting)), 1)]]
+        columns = (m.position, m.stamp, m.attempts, m.vectors, *(m[name] for name in VERSION))
+        chosen = select(*columns).where(
+            m.session == self.key, m.position.in_(positions), m.model == sizes[0].model
+        )
+        return [row._asdict() for row in self.db.rows(chosen.order_by(m.position))]
+
+    def unchanged(self, change: Change, batch: Sequence[Values]) -> list[Values]:
+        """The rows that were not replaced or removed while the worker had them."""
+        stamps = select(m.position, m.stamp).where(
+            m.session == self.key, m.position.in_([row["position"] for row in batch])
+        )
+        current = {tuple(row) for row in change.connection.execute(stamps)}
+        return [row for row in batch if (row["position"], row["stamp"]) in current]
+
+    def save_facts(self, change: Change, row: Values, found: Extraction) -> None:
+        row["facts"] = found.model_dump_json(exclude_defaults=True)
+        set_columns(change, row["position"], {"facts": row["facts"], "changed": change.clock})
+
+    def acknowledge(self, batch: Sequence[Values], found: Mapping[str, Extraction]) -> None:
+        """These versions are in the graph. `found` holds the facts that the engine extracted."""
+        with self.changing() as change:
+            for row in self.unchanged(change, batch):
+                if row["id"] in found:
+                    self.save_facts(change, row, found[row["id"]])
+            self._update(change, batch, queued=None, attempts=0, split=None)
+            change.set(torn=False)
+            change.connection.execute(update(store).values(batches=store.c.batches + 1))
+
+    def fail(self, batch: Sequence[Values], error: str, *, refused: bool) -> None:
+        """Back off. Unless the batch was refused whole, split it to find the row to blame."""
+        with self.changing() as change:
+            if refused or len(batch) == 1:
+                attempts = min(row["attempts"] for row in batch) + 1
+                values = {"attempts": m.attempts + 1, "queued": change.now + backoff(attempts)}
+            else:
+                values = {"split": max(len(batch) // 4, 1), "queued": change.now + backoff(0)}
+            self._update(change, batch, **values)
+            change.set(error=error, **({"torn": False} if refused else {}))
+
+    def _update(self, change: Change, batch: Sequence[Values], **values: object) -> None:
+        versions = [(row["position"], row["stamp"]) for row in batch]
+        change.connection.execute(
+            update(memories)
+            .where(m.session == self.key, m.position.in_([position for position, _ in versions]))
+            .where(tuple_(m.position, m.stamp).in_(versions))
+            .values(**values)
+        )
+
+    def release(self) -> None:
+        """Set the session's next turn. What is left goes to the back of the line."""
+        with self.changing() as change:
+            read = change.connection
+            state = read.execute(select(sessions).where(s.key == self.key)).one()
+            # Writes that came during the batch have set their own debounce.
+            earlier = (m.session == self.key) & m.queued.is_not(None) & (m.stamp <= self._clock)
+            left = read.scalar(select(m.queued).where(earlier).order_by(m.queued).limit(1))
+            turns = [left, state.purge, state.due if state.deadline is not None else None]
+            if state.torn:
+                turns.append(change.now + backoff(0))
+            due = min((max(turn, change.now) for turn in turns if turn is not None), default=None)
+            failing = select(m.position).where(m.session == self.key, FAILING).limit(1)
+            troubled = left is not None or read.scalar(failing) is not None
+            change.set(due=due, error=state.error if troubled else None)

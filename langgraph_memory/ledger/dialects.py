@@ -1,0 +1,188 @@
+"""All that differs between SQLite and Postgres."""
+
+import hashlib
+import os
+import re
+import sqlite3
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+from sqlalchemy import Connection, NullPool, Table, Text, TypeDecorator, create_engine, event
+from sqlalchemy.dialects import sqlite
+from sqlalchemy.engine import URL, Dialect, make_url
+from sqlalchemy.exc import ArgumentError, DBAPIError
+
+from langgraph_memory.errors import InvalidArgumentError, StoreError
+
+SCHEMA = "langgraph_memory"
+BUSY_SECONDS = 120
+_ENGINE: dict[str, Any] = {
+    "poolclass": NullPool,
+    "isolation_level": "AUTOCOMMIT",
+    "hide_parameters": True,
+}
+
+
+class _Escaped(TypeDecorator[str]):
+    """Postgres refuses NUL in text, so it is kept as a noncharacter and a digit."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
+        return value and value.replace("\uffff", "\uffff1").replace("\0", "\uffff0")
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> str | None:
+        if value is None or "\uffff" not in value:
+            return value
+        return re.sub("\uffff([01])", lambda found: "\0\uffff"[int(found[1])], value)
+
+
+AnyText = Text().with_variant(_Escaped(), "postgresql")
+"""The type of a column that holds a user's text."""
+
+
+class Sqlite:
+    """A ledger in a folder of one machine."""
+
+    begin = "BEGIN IMMEDIATE"
+    one_writer = True
+
+    def __init__(self, location: str) -> None:
+        self.name = location
+        self.folder = Path(location)
+        self._file = str(self.folder / "ledger.sqlite")
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not any(self.folder.iterdir()):  # A folder with other files may be a project's own.
+            (self.folder / ".gitignore").write_text("*\n")
+        # Closing a descriptor drops the process's SQLite locks, so an old file is never opened.
+        with suppress(FileExistsError):
+            Path(self._file).touch(mode=0o600, exist_ok=False)
+        self._inode = os.stat(self._file).st_ino  # noqa: PTH116
+        self.engine = create_engine(
+            URL.create("sqlite", database=self._file),
+            connect_args={"timeout": BUSY_SECONDS, "check_same_thread": False},
+            **_ENGINE,
+        )
+        event.listen(self.engine, "connect", self._prepare)
+
+    @staticmethod
+    def _prepare(connection: sqlite3.Connection, _: object) -> None:
+        for pragma in ("synchronous=FULL", "fullfsync=ON", "secure_delete=ON", "foreign_keys=ON"):
+            connection.execute(f"PRAGMA {pragma}")
+
+    def removed(self) -> bool:
+        """Whether the file has gone, so that a write to it would be lost."""
+        try:
+            return os.stat(self._file).st_ino != self._inode  # noqa: PTH116
+        except OSError:
+            return True
+
+    def insert(self, table: Table) -> sqlite.Insert:
+        """An insert that has `on_conflict_do_nothing` and `on_conflict_do_update`."""
+        return sqlite.insert(table)
+
+    @contextmanager
+    def migrating(self, connection: Connection) -> Iterator[None]:
+        """Keep other processes from migrating."""
+        with FileLock(self.folder / "migration.lock"):
+            connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+            yield
+
+    @contextmanager
+    def lock(self, name: str) -> Iterator[Callable[[], bool] | None]:
+        """Hold a session for one worker. A folder has only one."""
+        yield lambda: True
+
+    def scrub(self, connection: Connection) -> bool:
+        """Remove deleted bytes from the files. False means that a reader was in the way."""
+        # secure_delete misses the copies that a page keeps after its rows were moved.
+        connection.exec_driver_sql("VACUUM")
+        return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
+
+
+class Postgres:
+    """A ledger in a schema of its own, for many hosts."""
+
+    begin = "BEGIN"
+    one_writer = False
+
+    def __init__(self, location: str) -> None:
+        try:
+            url = make_url(location)
+        except (ArgumentError, ValueError):
+            raise InvalidArgumentError(
+                "location is not of the form postgresql://user:password@host:port/database"
+            ) from None
+        self.name = url.set(query={}).render_as_string(hide_password=True)
+        try:
+            self.engine = create_engine(
+                url.set(drivername="postgresql+psycopg"),
+                connect_args={"connect_timeout": 10, "keepalives_idle": 15},
+                use_native_hstore=False,
+                **_ENGINE,
+            )
+        except ImportError:
+            raise StoreError("Postgres needs this package's `postgres` extra") from None
+        event.listen(self.engine, "connect", self._prepare, insert=True)
+        # Only this host's worker lock and scratch files.
+        digest = hashlib.sha256(f"{Path.home()} {location}".encode()).hexdigest()[:16]
+        self.folder = Path(tempfile.gettempdir(), f"langgraph-memory-{digest}")
+        self.folder.mkdir(mode=0o700, exist_ok=True)
+
+    @staticmethod
+    def _prepare(connection: Any, _: object) -> None:
+        connection.autocommit = True
+        # The keepalives free a vanished host's locks in half a minute, instead of two hours.
+        connection.execute(
+            f"SET search_path = {SCHEMA}; SET default_transaction_isolation = 'read committed';"
+            "SET tcp_keepalives_idle = 15; SET tcp_keepalives_interval = 5;"
+            "SET tcp_keepalives_count = 3"
+        )
+
+    def removed(self) -> bool:
+        return False
+
+    def insert(self, table: Table) -> Any:
+        from sqlalchemy.dialects import postgresql
+
+        return postgresql.insert(table)
+
+    @contextmanager
+    def migrating(self, connection: Connection) -> Iterator[None]:
+        with self.engine.connect() as holder:
+            holder.exec_driver_sql(f"SELECT pg_advisory_lock({_lock_number('migration')})")
+            # Creating needs a right that the user of a ready-made schema may lack.
+            if not holder.exec_driver_sql(f"SELECT to_regnamespace('{SCHEMA}')").scalar():
+                holder.exec_driver_sql(f"CREATE SCHEMA {SCHEMA}")
+            yield
+
+    @contextmanager
+    def lock(self, name: str) -> Iterator[Callable[[], bool] | None]:
+        """Yield a check that the lock is still held, or None if another worker has it."""
+        with self.engine.connect() as holder:
+
+            def held() -> bool:
+                with suppress(DBAPIError):
+                    return not holder.invalidated and bool(holder.exec_driver_sql("SELECT 1"))
+                return False
+
+            won = holder.exec_driver_sql(f"SELECT pg_try_advisory_lock({_lock_number(name)})")
+            yield held if won.scalar() else None
+
+    def scrub(self, connection: Connection) -> bool:
+        """Free the deleted rows. The server's WAL and backups are out of a client's reach."""
+        tables = connection.exec_driver_sql(
+            f"SELECT string_agg(quote_ident(tablename), ',') FROM pg_tables "
+            f"WHERE schemaname = '{SCHEMA}'"
+        )
+        connection.exec_driver_sql(f"VACUUM {tables.scalar()}")
+        return True
+
+
+def _lock_number(name: str) -> int:
+    return int.from_bytes(hashlib.sha256(f"{SCHEMA} {name}".encode()).digest()[:7])

@@ -1,0 +1,106 @@
+"""Removing memories, and then every trace of them."""
+
+import time
+from collections.abc import Collection
+from itertools import groupby
+
+from sqlalchemy import ColumnElement, delete, select, update
+
+from langgraph_memory.errors import StoreError
+from langgraph_memory.ledger import rows
+from langgraph_memory.ledger.database import Database
+from langgraph_memory.ledger.reading import h, m
+from langgraph_memory.ledger.schema import files, history, memories, metadata, sessions
+from langgraph_memory.ledger.sessions import Change, Scope, changing, s, sooner
+
+_PAGE = 5_000
+
+
+def remove(change: Change, which: ColumnElement[bool]) -> list[str]:
+    """Take memories and their history out of the ledger, and return every id that went.
+
+    The dataset is only marked stale, and is built again when something reads it.
+    """
+    gone = change.connection.execute(
+        delete(memories)
+        .where(m.session == change.session, which)
+        .returning(m.id, m.facts.is_not(None))
+    ).all()
+    if not gone:
+        return []
+    ids = [row[0] for row in gone]
+    for start in range(0, len(gone), _PAGE):
+        lineage = (h.session == change.session) & h.successor.in_(ids[start : start + _PAGE])
+        ids += change.connection.scalars(delete(history).where(lineage).returning(h.id)).all()
+    if any(in_graph for _, in_graph in gone):
+        change.outdate(removed=change.clock)
+    else:
+        change.set(removed=change.clock)
+    return list(dict.fromkeys(ids))
+
+
+def purge(change: Change, delay: float) -> None:
+    """Have what was removed leave the files too. Removals within `delay` share one rebuild."""
+    at = change.now + delay
+    change.set(scrub=change.clock, due=sooner(s.due, at))
+    change.connection.execute(
+        update(sessions)
+        .where(s.key == change.session, (s.stale > s.rebuilt) | s.torn)
+        .values(purge=sooner(s.purge, at))
+    )
+    change.void_requests()
+
+
+def forget(change: Change, ids: Collection[str], delay: float) -> list[str]:
+    """Delete memories for good, and return every id that went, superseded ones included."""
+    wanted = [each for each in ids if rows.position_of(each) is not None]
+    gone: list[str] = []
+    for start in range(0, len(wanted), _PAGE):
+        page = wanted[start : start + _PAGE]
+        which = m.position.in_([rows.position_of(each) for each in page]) & m.id.in_(page)
+        # A file that lost a passage is read again by the next `ingest`.
+        sources = select(m.source).where(m.session == change.session, which)
+        change.connection.execute(
+            delete(files).where(files.c.session == change.session, files.c.path.in_(sources))
+        )
+        gone += remove(change, which)
+        superseded = (h.session == change.session) & h.id.in_(page)
+        gone += change.connection.scalars(delete(history).where(superseded).returning(h.id)).all()
+    purge(change, delay)
+    return list(dict.fromkeys(gone))
+
+
+def erase(change: Change, delay: float) -> None:
+    """Delete all that a session holds, in every table that has a `session` column."""
+    for table in reversed(metadata.sorted_tables):
+        if "session" in table.c:
+            change.connection.execute(delete(table).where(table.c.session == change.session))
+    built = change.connection.scalar(select(s.owner).where(s.key == change.session))
+    change.set(name=None, error=None, epoch=change.clock, removed=change.clock)
+    if built:
+        change.outdate()
+    purge(change, delay)
+
+
+def expire(db: Database, keys: Collection[str] | None = None) -> None:
+    """Remove the memories whose time is up. Readers skip them before that, too."""
+    over = m.expires <= time.time()
+    found = sorted(db.rows(select(m.session, m.position).where(over)))
+    for key, group in groupby(found, lambda row: row.session):
+        if keys is None or key in keys:
+            positions = [row.position for row in group]
+            for start in range(0, len(positions), _PAGE):
+                with changing(db, Scope(key)) as change:
+                    remove(change, m.position.in_(positions[start : start + _PAGE]) & over)
+
+
+def scrub(db: Database, key: str | None = None) -> None:
+    """Clear deleted text out of the ledger's files, if this session, or any, has left some."""
+    marks = dict(tuple(row) for row in db.rows(select(s.key, s.scrub).where(s.scrub.is_not(None))))
+    if not marks or (key is not None and key not in marks):
+        return
+    with db.connect() as connection:
+        if not db.dialect.scrub(connection):
+            raise StoreError("another program keeps the ledger open for reading; close it")
+    for session, mark in marks.items():
+        db.change(update(sessions).where(s.key == session, s.scrub == mark).values(scrub=None))

@@ -1,0 +1,1 @@
+"""The tables of skills, their runs and their proposals."""

@@ -1,0 +1,142 @@
+"""A session's row: its key, its lock, its clock, and when the worker is needed."""
+
+import hashlib
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from sqlalchemy import (
+    BigInteger,
+    ColumnElement,
+    Connection,
+    Double,
+    bindparam,
+    case,
+    delete,
+    func,
+    select,
+    update,
+)
+
+from langgraph_memory.ledger.database import Database
+from langgraph_memory.ledger.schema import requests, sessions, store
+from langgraph_memory.settings import Settings
+
+s = sessions.c
+
+
+class Scope(NamedTuple):
+    """A session as the ledger knows it."""
+
+    key: str
+    name: str | None = None
+
+
+SHARED = Scope("shared")
+DEFAULT = Scope("default")
+
+
+def named(session_id: str) -> Scope:
+    """The session with this id. No id gives the key of the shared or the default session."""
+    return Scope(hashlib.sha256(session_id.encode()).hexdigest()[:32], session_id)
+
+
+def dataset(store_id: str, key: str) -> str:
+    """The name of a session's cognee dataset and node_set. Stores may share one cognee."""
+    return "s" + hashlib.sha256(f"{store_id} {key}".encode()).hexdigest()[:32]
+
+
+def store_id(db: Database) -> str:
+    return str(db.value(select(store.c.id)))
+
+
+def sooner(column: ColumnElement[Any], moment: Any) -> ColumnElement[Any]:
+    """The earlier of a time and a column that may be NULL."""
+    return case((column < moment, column), else_=moment)
+
+
+# The clock keeps up with the wall clock's microseconds, so ticks from two stores seldom meet.
+_micros, _ticks = bindparam("micros", type_=BigInteger), bindparam("ticks", type_=BigInteger)
+_TICK = (
+    update(sessions)
+    .where(s.key == bindparam("session"))
+    .values(clock=case((s.clock > _micros, s.clock), else_=_micros) + _ticks)
+    .returning(s.clock, s.name.is_(None))
+)
+_deadline = func.coalesce(s.deadline, bindparam("latest", type_=Double))
+_TICK_AND_DEBOUNCE = _TICK.values(
+    deadline=_deadline,
+    waiting=s.waiting + _ticks,
+    max_batch=bindparam("most"),
+    due=case(
+        (s.due <= bindparam("now", type_=Double), s.due),
+        (s.waiting + _ticks >= bindparam("most"), bindparam("now", type_=Double)),
+        else_=sooner(_deadline, bindparam("quiet", type_=Double)),
+    ),
+)
+
+
+@dataclass(slots=True)
+class Change:
+    """A transaction that holds one session's lock."""
+
+    connection: Connection
+    session: str
+    now: float
+    clock: int
+    """The last of the ticks that were taken."""
+
+    def set(self, **values: Any) -> None:
+        """Change the session's row."""
+        self.connection.execute(update(sessions).where(s.key == self.session).values(**values))
+
+    def outdate(self, **values: Any) -> None:
+        """Note that the dataset holds text which must not be returned."""
+        self.set(stale=self.clock, **values)
+        self.void_requests()
+
+    def void_requests(self) -> None:
+        """Drop the questions that read this session. Whoever waits for one asks it again."""
+        self.connection.execute(delete(requests).where(requests.c.sessions.contains(self.session)))
+
+
+def lock(
+    db: Database,
+    connection: Connection,
+    scope: Scope,
+    ticks: int = 1,
+    debounce: Settings | None = None,
+) -> Change:
+    """Lock a session within a transaction, and take ticks of its clock.
+
+    With `debounce`, the ticks are writes for which the worker is scheduled.
+    """
+    now = time.time()
+    values = {"session": scope.key, "micros": int(now * 1e6), "ticks": ticks}
+    statement = _TICK
+    if debounce:
+        statement = _TICK_AND_DEBOUNCE
+        values.update(
+            now=now,
+            quiet=now + debounce.debounce,
+            latest=now + debounce.max_delay,
+            most=debounce.max_batch,
+        )
+    while not (row := connection.execute(statement, values).first()):
+        new = db.dialect.insert(sessions).values(key=scope.key, name=scope.name)
+        connection.execute(new.on_conflict_do_nothing())
+    change = Change(connection, scope.key, now, row[0])
+    if row[1] and scope.name is not None:  # `erase` took the name away.
+        change.set(name=scope.name)
+    return change
+
+
+@contextmanager
+def changing(
+    db: Database, scope: Scope, ticks: int = 1, debounce: Settings | None = None
+) -> Iterator[Change]:
+    """One transaction on one session; see `lock`."""
+    with db.write() as connection:
+        yield lock(db, connection, scope, ticks, debounce)

@@ -1,0 +1,222 @@
+"""A store of memories, and the way in to its sessions."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, Self
+
+from langgraph_memory import asking, checks, settings
+from langgraph_memory.backend import Backend
+from langgraph_memory.checks import Id, Labels
+from langgraph_memory.errors import IdentityError, InvalidArgumentError
+from langgraph_memory.ledger import queue, reading, sessions
+from langgraph_memory.ledger.sessions import DEFAULT, SHARED, Scope
+from langgraph_memory.session import Session
+from langgraph_memory.twins import Steps, awaitable, blocking, twin
+from langgraph_memory.types import Status
+
+if TYPE_CHECKING:
+    from langchain_core.embeddings import Embeddings
+
+    from langgraph_memory.skills import Skills
+
+
+def scope_of(session_id: object) -> Scope:
+    """The session that an id names."""
+    if isinstance(session_id, bool) or not isinstance(session_id, Id):
+        raise IdentityError(
+            f"a session id is a string, an int or a UUID, not {type(session_id).__name__}"
+        )
+    if not str(session_id).strip():
+        raise IdentityError("session id is blank; pass the user's id")
+    return sessions.named(checks.name(session_id, "session id"))
+
+
+def scopes_of(ids: Id | Iterable[Id]) -> list[Scope]:
+    """The sessions that one id, or several, name."""
+    several = isinstance(ids, Iterable) and not isinstance(ids, str | bytes)
+    return [scope_of(each) for each in (ids if several else [ids])]  # type: ignore[union-attr]
+
+
+class Memory:
+    """A store. Any number of threads and processes may have the same one open.
+
+    Args:
+        location: A folder or a `postgresql://` URL. By default `LANGGRAPH_MEMORY_LOCATION`, or
+            else `.langgraph_memory/` in the working directory.
+        model: The language model that extracts facts and answers `ask`, such as
+            `"openai:gpt-4o-mini"`. By default `LANGGRAPH_MEMORY_MODEL`, or else none.
+        embeddings: Any LangChain `Embeddings`. By default a small local model.
+        debounce: A session's writes go to the graph once it has been quiet for this many seconds,
+        max_delay: or the oldest of them has waited this long,
+        max_batch: or this many wait.
+        worker: `"auto"` starts a worker on demand; `"external"` leaves that to you.
+        cognee_url: A cognee server to hold the graph, in place of the embedded cognee.
+        cognee_api_key: That server's key.
+        cognee_datasets: Datasets of that server which `ask` reads as shared knowledge.
+    """
+
+    def __init__(
+        self,
+        location: str | PathLike[str] | None = None,
+        *,
+        model: str | None = None,
+        embeddings: "Embeddings | None" = None,
+        debounce: float = 2.0,
+        max_delay: float = 30.0,
+        max_batch: int = 256,
+        worker: Literal["auto", "external"] | None = None,
+        cognee_url: str | None = None,
+        cognee_api_key: str | None = None,
+        cognee_datasets: Sequence[str] | None = None,
+    ) -> None:
+        if embeddings is not None and not hasattr(embeddings, "embed_documents"):
+            raise InvalidArgumentError("embeddings must be a LangChain Embeddings object")
+        if model is not None and not isinstance(model, str):
+            raise InvalidArgumentError(
+                "model must be a name such as 'openai:gpt-4o-mini', since the worker is "
+                "another process"
+            )
+        chosen = settings.load(
+            location=os.fspath(location) if isinstance(location, PathLike) else location,
+            model=model,
+            debounce=debounce,
+            max_delay=max_delay,
+            max_batch=max_batch,
+            worker=worker,
+            cognee_url=cognee_url,
+            cognee_api_key=cognee_api_key,
+            cognee_datasets=cognee_datasets,
+        )
+        self._backend = Backend(chosen, embeddings)
+        self.shared = Session(self._backend, SHARED)
+        """Knowledge that every session reads, and no agent tool changes."""
+        self.default = Session(self._backend, DEFAULT)
+        """The session of a program that has one user."""
+
+    def __repr__(self) -> str:
+        return f"Memory({self._backend.db.dialect.name!r})"
+
+    def session(self, session_id: Id, *, reads: Id | Iterable[Id] = ()) -> Session:
+        """Return a user's session. `reads` names other sessions that it may search."""
+        return Session(self._backend, scope_of(session_id), scopes_of(reads))
+
+    def sessions(self) -> list[str]:
+        """Return the ids of the sessions that hold anything."""
+        return reading.session_ids(self._backend.db)
+
+    @cached_property
+    def skills(self) -> "Skills":
+        """The store's skills."""
+        from langgraph_memory.skills import Skills
+
+        return Skills(self._backend)
+
+    def status(self) -> Status:
+        """Say how much waits for the graph, which workers run, and what is wrong."""
+        backend = self._backend
+        return queue.status(backend.db, backend.vectorizer.problem or backend.launcher.problem)
+
+    def retry_failed(self) -> int:
+        """Try failing memories again, with this process's keys, and count the parked ones."""
+        if queue.last_error(self._backend.db):
+            self._backend.launcher.ensure(at_once=True)
+        return queue.retry(self._backend.db, forgive=True)
+
+    def rebuild(self) -> None:
+        """Have the graph built again from the ledger. `flush` waits for it."""
+        queue.rebuild(self._backend.db)
+        self._backend.launcher.wake()
+
+    def export(self, path: str | PathLike[str]) -> int:
+        """Write the whole store as JSON Lines, and count its memories."""
+        from langgraph_memory.transfer import jsonl
+
+        return jsonl.export(self._backend, checks.path(path), None)
+
+    def import_(self, path: str | PathLike[str]) -> int:
+        """Load an export, each session under its own id, and count the new memories."""
+        from langgraph_memory.transfer import jsonl
+
+        return jsonl.load(self._backend, checks.path(path), None)
+
+    def import_cognee(
+        self,
+        folder: str | PathLike[str],
+        *,
+        sessions: Mapping[str, Id] | None = None,
+        shared: Labels = (),
+        untagged: Literal["skip", "shared", "default"] | None = None,
+    ) -> int:
+        """Load the texts of an existing cognee store, and count the new memories.
+
+        Args:
+            folder: cognee's system folder, or a folder above it.
+            sessions: The session that each node_set becomes.
+            shared: The node_sets that become shared knowledge.
+            untagged: What becomes of text that has no node_set.
+        """
+        from langgraph_memory.transfer import cognee_store
+
+        scopes = {name: scope_of(each) for name, each in (sessions or {}).items()}
+        if both := scopes.keys() & set(shared := checks.labels(shared)):
+            raise InvalidArgumentError(f"{sorted(both)} cannot be both a session and shared")
+        scopes |= dict.fromkeys(shared, SHARED)
+        return cognee_store.load(self._backend, checks.path(folder), scopes, untagged)
+
+    def _reembed(self) -> Steps[None]:
+        """Embed every memory again, and make this `Memory`'s embedder the store's."""
+        self._backend.vectorizer.adopt()
+        yield from self._backend.embed(None, queue.mark(self._backend.db, None))
+
+    def _flush(self, timeout: float | None = None) -> Steps[None]:
+        """Wait until earlier writes are embedded and in the graph, and deletes are purged.
+
+        Raises:
+            WaitTimeoutError: That took more than `timeout` seconds.
+            GraphError: Some memories are parked.
+        """
+        return self._backend.flush(None, timeout)
+
+    def _visualize(
+        self,
+        path: str | PathLike[str],
+        sessions: Iterable[Id] | None = None,
+        *,
+        timeout: float | None = None,
+    ) -> Steps[Path]:
+        """Write one HTML page of several sessions' graphs, by default all, and the shared one."""
+        scopes = scopes_of(self.sessions() if sessions is None else sessions)
+        if sessions is None and self.default.list(limit=1):
+            scopes.append(DEFAULT)
+        return (yield from asking.visualize(self._backend, scopes, path, timeout))
+
+    def close(self) -> None:
+        """Release the store. The worker still finishes the queue."""
+        self._backend.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()
+
+    flush, aflush = blocking(_flush), awaitable(_flush)
+    reembed, areembed = blocking(_reembed), awaitable(_reembed)
+    visualize, avisualize = blocking(_visualize), awaitable(_visualize)
+    asessions = twin(sessions)
+    astatus = twin(status)
+    aretry_failed = twin(retry_failed)
+    arebuild = twin(rebuild)
+    aexport = twin(export)
+    aimport_ = twin(import_)
+    aimport_cognee = twin(import_cognee)
+    aclose = twin(close)

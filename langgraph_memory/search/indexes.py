@@ -1,0 +1,123 @@
+"""The indexes of the sessions in use, kept in step with the ledger and within a memory budget."""
+
+import heapq
+import threading
+from collections import OrderedDict
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+
+from sqlalchemy import bindparam, select
+
+from langgraph_memory.forking import ForkAware
+from langgraph_memory.ledger.database import Database
+from langgraph_memory.ledger.reading import m
+from langgraph_memory.ledger.schema import store
+from langgraph_memory.ledger.sessions import s
+from langgraph_memory.search.entry import Entry
+from langgraph_memory.search.index import Index
+from langgraph_memory.search.vectors import PAGE, PAGE_CHARACTERS, Text
+
+BUDGET_BYTES = 256_000_000
+MOST_SESSIONS = 2_000
+_LOAD = 4_000
+
+_STATE = select(s.clock, s.epoch, s.removed, select(store.c.embedder).scalar_subquery()).where(
+    s.key == bindparam("session")
+)
+_mine = m.session == bindparam("session")
+_CHANGES = select(*(m[name] for name in Entry._fields), m.changed).where(_mine)
+_NEXT = _CHANGES.where(m.changed > bindparam("clock")).order_by(m.changed).limit(_LOAD)
+_SAME_TICK = _CHANGES.where(m.changed == bindparam("clock"))
+_POSITIONS = select(m.position).where(_mine)
+
+
+class Cached:
+    """One session's index, and how far it has followed the ledger."""
+
+    def __init__(self, key: str) -> None:
+        self.key = key
+        self.lock = threading.Lock()
+        self.index = Index()
+        self.embedder: bytes | None = None
+        self.counted = 0
+        self._clock = self._epoch = 0
+
+    def follow(self, db: Database) -> list[Text]:
+        """Take in what has changed, and return the newest of those rows that lack a vector."""
+        values = {"session": self.key, "clock": self._clock}
+        if not (state := db.rows(_STATE, values)):
+            return []
+        clock, epoch, removed, self.embedder = state[0]
+        if clock == self._clock:
+            return []
+        if epoch != self._epoch or clock < self._clock:  # The second: a backup was restored.
+            self.index, self._epoch, self._clock, values["clock"] = Index(), epoch, 0, 0
+        fresh: list[Text] = []
+        while page := list(db.rows(_NEXT, values)):
+            values["clock"], more = page[-1].changed, len(page) == _LOAD
+            if more:  # The page may have ended among the rows of one tick.
+                page = [row for row in page if row.changed != values["clock"]]
+                page += db.rows(_SAME_TICK, values)
+            entries = [Entry._make(row[:-1]) for row in page]
+            self.index.apply(entries)
+            fresh += (
+                Text(*entry[:3])
+                for entry in entries
+                if entry.vectors is None and len(entry.text) <= PAGE_CHARACTERS
+            )
+            fresh = heapq.nlargest(PAGE, fresh)
+            if not more:
+                break
+        if self._clock and removed > self._clock:
+            self.index.keep([row[0] for row in db.rows(_POSITIONS, values)])
+        self._clock = clock
+        return fresh
+
+
+class Indexes(ForkAware):
+    """The least recently used indexes go first."""
+
+    def _reset(self) -> None:
+        self._lock = threading.Lock()
+        self._cached: OrderedDict[str, Cached] = OrderedDict()
+        self._bytes = 0
+
+    def clear(self) -> None:
+        with self._lock:
+            self._cached.clear()
+            self._bytes = 0
+
+    def drop(self, key: str) -> None:
+        with self._lock:
+            if cached := self._cached.pop(key, None):
+                self._bytes -= cached.counted
+
+    def get(self, keys: Sequence[str]) -> list[Cached]:
+        with self._lock:
+            for key in keys:
+                if key not in self._cached:
+                    self._cached[key] = Cached(key)
+                self._cached.move_to_end(key)
+            while len(self._cached) > len(keys) and (
+                self._bytes > BUDGET_BYTES or len(self._cached) > MOST_SESSIONS
+            ):
+                self._bytes -= self._cached.popitem(last=False)[1].counted
+            return [self._cached[key] for key in keys]
+
+    def follow(self, db: Database, cached: Cached) -> list[Text]:
+        """Bring an index up to date; see `Cached.follow`."""
+        with cached.lock:
+            fresh, size = cached.follow(db), cached.index.nbytes
+        with self._lock:
+            if self._cached.get(cached.key) is cached:
+                self._bytes, cached.counted = self._bytes + size - cached.counted, size
+        return fresh
+
+
+@contextmanager
+def locked(cached: Sequence[Cached]) -> Iterator[list[Index]]:
+    """Hold several indexes, taking them in one order so that two searches cannot deadlock."""
+    with ExitStack() as stack:
+        for each in sorted(cached, key=lambda each: each.key):
+            stack.enter_context(each.lock)
+        yield [each.index for each in cached]

@@ -1,0 +1,150 @@
+"""Embedding a store's memories, and keeping all of its vectors to one embedder."""
+
+import time
+from collections.abc import Sequence
+from itertools import accumulate, takewhile
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from sqlalchemy import bindparam, select, update
+
+from langgraph_memory.errors import ModelError, StoreError
+from langgraph_memory.ledger.database import Database
+from langgraph_memory.ledger.reading import m
+from langgraph_memory.ledger.schema import memories, sessions, store
+from langgraph_memory.ledger.sessions import Scope, changing, s
+from langgraph_memory.search.embedding import MODEL, Embedder
+from langgraph_memory.search.entry import Vectors
+
+if TYPE_CHECKING:
+    from langchain_core.embeddings import Embeddings
+
+PAGE = 64
+PAGE_CHARACTERS = 32_000
+RETRY_SECONDS = 60
+_PROBE = "Acme Corp signed a healthcare contract on Friday."
+_SAVE = update(memories).where(
+    m.session == bindparam("s"), m.position == bindparam("p"), m.stamp == bindparam("t")
+)
+_EMBEDDER = select(store.c.embedder)
+
+
+class Text(NamedTuple):
+    """One version of a memory, to be embedded."""
+
+    position: int
+    stamp: int
+    text: str
+
+
+class Vectorizer:
+    """This process's embedder, held to the one that made the store's vectors."""
+
+    def __init__(self, db: Database, embeddings: "Embeddings | None") -> None:
+        self._db = db
+        self.embedder = Embedder(embeddings)
+        self.problem: str | None = None
+        self._mine: bytes | None = MODEL.encode() if self.embedder.is_default else None
+        self._failed: dict[int, float] = {}
+        self._page = PAGE
+
+    def _signature(self) -> bytes:
+        # Neither a class nor its fields tell embedders apart reliably; what they answer does.
+        self._mine = self._mine or self.embedder.query(_PROBE).tobytes()
+        return self._mine
+
+    def check(self, stored: bytes | None) -> None:
+        """Refuse a store whose vectors are from another embedder."""
+        mine = self._signature()
+        if stored is None or stored == mine:
+            return
+        comparable = MODEL.encode() not in (mine, stored) and len(stored) == len(mine)
+        if comparable and np.frombuffer(mine, "f4") @ np.frombuffer(stored, "f4") > 0.99:
+            self._mine = stored
+            return
+        self.problem = (
+            "the store's vectors were made by another embedder; pass that one as embeddings=, "
+            "or call Memory.reembed() to change to this one"
+        )
+        raise StoreError(self.problem)
+
+    def query(self, text: str) -> Vectors | None:
+        """A query's vector, or None while the embedder is down."""
+        try:
+            self._signature()
+            vector = self.embedder.query(text)
+        except ModelError as error:
+            self.problem = str(error)
+            return None
+        if not self._failed:
+            self.problem = None
+        return vector
+
+    def embed(self, key: str, texts: Sequence[Text]) -> None:
+        """Embed these versions and keep their vectors."""
+        try:
+            self.check(self._db.value(_EMBEDDER))
+            vectors = self.embedder.documents([each.text for each in texts])
+        except ModelError as error:
+            self.problem, self._page = str(error), 1
+            if len(texts) == 1:  # It may be to blame, so the others go first.
+                self._failed[texts[0].position] = time.monotonic()
+            raise
+        self._page = min(self._page * 2, PAGE)
+        with changing(self._db, Scope(key)) as change:
+            if (stored := change.connection.scalar(_EMBEDDER)) is None:
+                first = update(store).where(store.c.embedder.is_(None)).values(embedder=self._mine)
+                change.connection.execute(first)
+                stored = change.connection.scalar(_EMBEDDER)
+            self.check(stored)
+            saved = [
+                {
+                    "s": key,
+                    "p": each.position,
+                    "t": each.stamp,
+                    "vectors": v,
+                    "changed": change.clock,
+                }
+                for each, v in zip(texts, vectors, strict=True)
+            ]
+            change.connection.execute(_SAVE, saved)
+        for each in texts:
+            self._failed.pop(each.position, None)
+        if not self._failed:
+            self.problem = None
+
+    def embed_page(self, key: str, *, until: int | None = None) -> bool:
+        """Embed some of a session's newest waiting rows. False means that none is left.
+
+        With `until`, a tick, later rows are left alone and rows that just failed are not spared.
+        """
+        waiting = select(m.position, m.stamp, m.text).where(m.session == key, m.vectors.is_(None))
+        recent = time.monotonic() - RETRY_SECONDS
+        resting = [position for position, at in list(self._failed.items()) if at > recent]
+        if until is not None:
+            waiting = waiting.where(m.stamp <= until)
+        elif resting:
+            waiting = waiting.where(m.position.not_in(resting))
+        found = self._db.rows(waiting.order_by(m.position.desc()).limit(self._page))
+        if texts := [Text(*row) for row in found]:
+            self.embed(key, within_page(texts) or texts[:1])
+        return bool(texts)
+
+    def waiting_sessions(self) -> list[str]:
+        waiting = select(m.session).where(m.vectors.is_(None)).distinct()
+        return [row.session for row in self._db.rows(waiting)]
+
+    def adopt(self) -> None:
+        """Make this the store's embedder, and drop every vector."""
+        mine = self._signature()
+        with self._db.write() as connection:
+            connection.execute(update(sessions).values(clock=s.clock + 1, epoch=s.clock + 1))
+            connection.execute(update(store).values(embedder=mine))
+            connection.execute(update(memories).values(vectors=None))
+        self.problem = None
+
+
+def within_page(texts: Sequence[Text]) -> Sequence[Text]:
+    """The first texts, as many as can be embedded without a long wait."""
+    sizes = accumulate(len(each.text) for each in texts[:PAGE])
+    return texts[: len(list(takewhile(lambda size: size <= PAGE_CHARACTERS, sizes)))]

@@ -1,0 +1,53 @@
+"""Stores for the tests. With TEST_STORE=postgres, the same tests run on Postgres."""
+
+import os
+import uuid
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from langgraph_memory import Memory
+from tests.stores import new_location
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+for name in list(os.environ):
+    if name.startswith(("LANGGRAPH_MEMORY_", "OPENAI_", "LANGSMITH_", "LANGCHAIN_")):
+        del os.environ[name]
+
+
+@pytest.fixture
+def location(tmp_path):
+    """Where a new, empty store can go."""
+    with new_location(tmp_path) as place:
+        yield place
+
+
+@pytest.fixture
+def memory(location):
+    """An empty store with no worker: quick, for all that does not need the graph."""
+    with Memory(location, worker="external") as opened:
+        yield opened
+
+
+@pytest.fixture(scope="session")
+def graph_memory(tmp_path_factory):
+    """One store with a real worker, which the tests share. Each uses sessions of its own."""
+    with (
+        new_location(tmp_path_factory.mktemp("graph")) as place,
+        Memory(place, debounce=0.2, max_delay=2) as opened,
+    ):
+        yield opened
+
+
+@pytest.fixture
+def user():
+    """A session id that no other test has."""
+    return f"user-{uuid.uuid4().hex[:8]}"
