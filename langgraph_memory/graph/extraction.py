@@ -16,6 +16,7 @@ from langgraph_memory.types import Entity, Extraction, Fact, Record
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
+    from langchain_core.runnables import Runnable
 
 TIMEOUT = 180
 _PER_CALL = 40
@@ -114,7 +115,21 @@ def chat_model(spec: str) -> BaseChatModel:
     return model
 
 
-def model_failure(spec: str, error: BaseException) -> RefusedError | ModelError:
+async def call_model(model: Runnable[Any, Any], spec: str, system: str, user: str) -> Any:
+    """Make one request, and raise `RefusedError` or `ModelError` if it fails."""
+    from langsmith import tracing_context
+
+    try:
+        # The app's tracing settings are inherited, and a trace would outlive a delete.
+        with tracing_context(enabled=False):
+            return await asyncio.wait_for(
+                model.ainvoke([("system", system), ("user", user)]), TIMEOUT
+            )
+    except Exception as error:
+        raise _failure(spec, error) from None
+
+
+def _failure(spec: str, error: BaseException) -> RefusedError | ModelError:
     """Name the cause of a failed call. A provider's own message may quote the prompt or the key."""
     cause: BaseException | None = error
     while cause is not None:
@@ -235,14 +250,8 @@ def _block(tag: str, label: str, record: Record, text: str, distil: bool) -> str
 
 async def _request(chat: BaseChatModel, spec: str, blocks: str) -> list[dict[str, Any]]:
     strict = {"strict": True} if "openai" in chat._llm_type else {}
-    try:
-        async with asyncio.timeout(TIMEOUT):
-            answer = await chat.with_structured_output(SCHEMA, include_raw=True, **strict).ainvoke(
-                [("system", _PROMPT), ("user", blocks)]
-            )
-    except Exception as error:
-        raise model_failure(spec, error) from None
-    assert isinstance(answer, dict)
+    structured = chat.with_structured_output(SCHEMA, include_raw=True, **strict)
+    answer = await call_model(structured, spec, _PROMPT, blocks)
     parsed, ending = answer["parsed"], answer["raw"].response_metadata
     items = parsed.get("memories") if isinstance(parsed, dict) else parsed
     # LangChain's parser completes JSON that was cut off, which would pass for a short answer.

@@ -1,7 +1,7 @@
 """Puts a batch through `cognee.add` and `cognee.cognify`, with extractions that are given."""
 
 import json
-import sys
+import random
 from collections.abc import AsyncIterator, Sequence
 from contextvars import ContextVar
 from typing import Any
@@ -9,57 +9,44 @@ from uuid import NAMESPACE_OID, uuid4, uuid5
 
 import cognee
 from cognee.infrastructure.databases.graph import get_graph_engine
+from cognee.infrastructure.databases.vector import get_vector_engine_async
+from cognee.infrastructure.databases.vector.compact_vector_store import compact_vector_store
 from cognee.modules.chunking.models import DocumentChunk
+from cognee.modules.engine.utils.timestamp_from_text import timestamp_from_text
+from cognee.modules.graph.models.EdgeType import EdgeType
 from cognee.modules.graph.utils import ensure_default_edge_properties, get_graph_from_model
 from cognee.shared.data_models import Edge, KnowledgeGraph, Node
 from cognee.tasks.ingestion.data_item import DataItem
-from cognee.tasks.storage import index_data_points, index_graph_edges
+from cognee.tasks.summarization.models import TextSummary
 
-from langgraph_memory.graph.embedded.passages import Passage, passages
-from langgraph_memory.graph.embedded.vectors import Embedder
+from langgraph_memory.graph.embedded.passages import Passage, key, passages
+from langgraph_memory.graph.embedded.vectors import CHUNKS, ENTITIES, FACTS, SUMMARIES
 from langgraph_memory.types import Extraction, Record
 
+_COMPACT_EVERY = 12
 _batch: ContextVar[list[Passage]] = ContextVar("batch")
-
-
-def adapt_cognee() -> None:
-    """Replace the three steps of cognee that have no setting. A test pins each name."""
-    embedder = Embedder()
-    for module, name, value in [
-        (
-            "infrastructure.databases.vector.embeddings.get_embedding_engine",
-            "create_embedding_engine",
-            lambda *_: embedder,
-        ),
-        # Date hints only go into a model's prompt, and cost more than all the rest of a chunk.
-        ("tasks.documents.extract_chunks_from_documents", "hint_lines", lambda *_: ([], None)),
-        ("api.v1.cognify.cognify", "add_data_points", _store),
-    ]:
-        getattr(sys.modules[f"cognee.{module}"], name)
-        setattr(sys.modules[f"cognee.{module}"], name, value)
 
 
 async def build(dataset: str, memories: Sequence[tuple[Record, Extraction]], user: Any) -> None:
     """Add the memories to the dataset, under its node_set."""
     _batch.set([part for record, found in memories for part in passages(record, found)])
-    # The document only names the batch and the chunker supplies the texts, so that none is
-    # copied to cognee's raw files and tables, or taken for a path or a URL.
+    # The document only names the batch, and the chunker supplies the texts. So none is copied to
+    # cognee's raw files, taken for a path or a URL, or dropped as a repeat.
     name = uuid4()
     document = DataItem(f"batch {name}", data_id=name, literal_text=True)
-    await cognee.add(
-        document, dataset, user, node_set=[dataset], incremental_loading=False, data_cache=False
-    )
+    once = {"incremental_loading": False, "data_cache": False}
+    await cognee.add(document, dataset, user, node_set=[dataset], **once)
     await cognee.cognify(
         [dataset],
         user,
         chunker=_Chunker,
+        chunk_size=512,
         chunks_per_batch=1024,
         extractor="llm",
         summary_method="from_extraction",
         early_chunk_indexing=False,
-        incremental_loading=False,
-        data_cache=False,
         calculate_chunk_graphs=_graphs,
+        **once,
     )
 
 
@@ -90,14 +77,19 @@ def _graphs(chunks: list[Any], *_: Any, **__: Any) -> list[Any]:
 
 
 def _graph(passage: Passage) -> Any:
-    nodes = {
-        entity.name: Node(id=entity.name, type=entity.type, description=entity.description)
-        for entity in passage.entities
-    }
+    # The temporal retriever finds a chunk by its Timestamp nodes: its own day, and any it names.
+    day = passage.origin["at"][:10]
+    nodes = {day: Node(id=day, type="Timestamp", description="")}
+    for name, entity in passage.entities.items():
+        dated = entity.type.lower() == "date" and timestamp_from_text(entity.name)
+        kind = "Timestamp" if dated else entity.type
+        nodes.setdefault(
+            name, Node(id=name, name=entity.name, type=kind, description=entity.description)
+        )
     edges = [
         Edge(
-            source_node_id=fact.subject,
-            target_node_id=fact.object,
+            source_node_id=key(fact.subject),
+            target_node_id=key(fact.object),
             relationship_name=fact.predicate,
             description=str(fact),
         )
@@ -106,41 +98,90 @@ def _graph(passage: Passage) -> Any:
     return KnowledgeGraph(nodes=list(nodes.values()), edges=edges)
 
 
-async def _store(points: list[Any]) -> list[Any]:
+class _EdgeText(EdgeType):  # type: ignore[misc]
+    """The text of an edge in the vector store, and the chunk that first stated it."""
+
+    source_chunk_id: str | None = None
+
+
+async def store(points: list[Any]) -> list[Any]:
     """Write chunks to the graph, and embed only what a retriever reads.
 
     cognee's own step also records which chunk owns each node, for a kind of delete that we never
-    use, and embeds a sentence for each structural edge.
+    use, embeds a sentence for every structural edge, and embeds a known entity again.
     """
-    chunks = [getattr(point, "made_from", point) for point in points]
-    [node_set] = chunks[0].belongs_to_set
-    nodes, edges, seen_nodes, seen_edges = [], [], {}, {}
+    summaries = [point if point.type == "TextSummary" else _own_summary(point) for point in points]
+    nodes, edges = await _flatten(summaries)
+    stated: dict[tuple[str, ...], Any] = {}
+    for summary in summaries:
+        for identity in summary.made_from._produced_edge_identities:
+            stated.setdefault(identity, summary.made_from)
+    # These two lead from an entity or a summary to its chunk, so the graph search scores them.
+    texts: list[tuple[str, str | None]] = [("contains", None), ("made from", None)]
+    for source, target, name, properties in edges:
+        if chunk := stated.get((str(source), str(target), name)):
+            properties.update(json.loads(chunk.external_metadata))
+            texts.append((properties["edge_text"], str(chunk.id)))
+        else:
+            properties["edge_text"] = name.replace("_", " ")
+    graph = await get_graph_engine()
+    await graph.add_nodes(nodes)
+    await graph.add_edges(ensure_default_edge_properties(edges))
+    facts = [
+        _EdgeText(
+            id=EdgeType.id_for(text),
+            relationship_name=text,
+            number_of_edges=1,
+            source_chunk_id=chunk_id,
+        )
+        for text, chunk_id in texts
+    ]
+    await _index(CHUNKS, [node for node in nodes if node.type == "DocumentChunk"])
+    await _index(SUMMARIES, [node for node in nodes if node.type == "TextSummary"])
+    await _index(ENTITIES, [node for node in nodes if node.type == "Entity"], only_new=True)
+    await _index(FACTS, facts, only_new=True)
+    return points
+
+
+def _own_summary(chunk: Any) -> Any:
+    """cognee gives no summary to a chunk without facts, which would hide it from two retrievers."""
+    return TextSummary(
+        id=uuid5(chunk.id, "TextSummary"),
+        text=chunk.text,
+        made_from=chunk,
+        source_chunk_id=str(chunk.id),
+        belongs_to_set=chunk.belongs_to_set,
+    )
+
+
+async def _flatten(points: list[Any]) -> tuple[list[Any], list[Any]]:
+    nodes, edges = [], []
+    seen_nodes: dict[str, bool] = {}
+    seen_edges: dict[str, bool] = {}
     for point in points:
         more_nodes, more_edges = await get_graph_from_model(point, seen_nodes, seen_edges)
         nodes += more_nodes
         edges += more_edges
-    origins = {
-        identity: json.loads(chunk.external_metadata)
-        for chunk in chunks
-        for identity in chunk._produced_edge_identities
-    }
-    facts = []
-    for edge in edges:
-        source, target, name, properties = edge
-        if origin := origins.get((str(source), str(target), name)):
-            properties.update(origin)
-            facts.append(edge)
-        else:
-            properties["edge_text"] = name.replace("_", " ")
+    # cognee leaves types and timestamps outside the node_set, where a filter would lose them.
+    [node_set] = points[0].belongs_to_set
     for node in nodes:
         if not node.belongs_to_set and node.id != node_set.id:
             node.belongs_to_set = [node_set.name]
-            edges.append((node.id, node_set.id, "belongs_to_set", {"edge_text": "belongs to set"}))
-    graph = await get_graph_engine()
-    await graph.add_nodes(nodes)
-    await graph.add_edges(ensure_default_edge_properties(edges))
-    await index_data_points(
-        [n for n in nodes if n.type in ("DocumentChunk", "TextSummary", "Entity")]
-    )
-    await index_graph_edges(facts)
-    return points
+            edges.append((node.id, node_set.id, "belongs_to_set", {}))
+    return nodes, edges
+
+
+async def _index(collection: str, points: list[Any], *, only_new: bool = False) -> None:
+    vectors = await get_vector_engine_async()
+    by_id = {str(point.id): point for point in points}
+    if only_new:
+        for known in await vectors.retrieve(collection, list(by_id)):
+            del by_id[str(known.id)]
+    if by_id:
+        await vectors.index_data_points(*collection.split("_", 1), list(by_id.values()))
+
+
+async def compact() -> None:
+    """Compact now and then, since it rewrites whole tables. A count would die with the worker."""
+    if random.randrange(_COMPACT_EVERY) == 0:
+        await compact_vector_store()

@@ -1,9 +1,11 @@
 """Cuts a memory into the passages that become cognee's chunks, each with its own facts."""
 
-import re
+from bisect import bisect
 from dataclasses import dataclass, field
 from datetime import UTC
+from itertools import accumulate
 
+from langgraph_memory.graph.extraction import split
 from langgraph_memory.types import Entity, Extraction, Fact, Record
 
 LENGTH = 1500
@@ -17,31 +19,33 @@ class Passage:
     part: int
     origin: dict[str, str]
     """The memory's id, time and author."""
-    entities: list[Entity] = field(default_factory=list)
+    entities: dict[str, Entity] = field(default_factory=dict)
+    """By `key`."""
     facts: list[Fact] = field(default_factory=list)
+
+
+def key(name: str) -> str:
+    """Fold a name as cognee does for an entity's id. It would split two that fold alike."""
+    return name.lower().replace(" ", "_").replace("'", "")
 
 
 def passages(record: Record, extraction: Extraction) -> list[Passage]:
     """Split a memory, and give each entity and fact to the first part that names it."""
-    at = record.at.astimezone(UTC)
-    origin = {"memory_id": record.id, "at": at.isoformat(), "author": record.author or ""}
-    day = Entity(name=at.date().isoformat(), type="Timestamp")
-    texts = re.findall(
-        rf"(?s).{{1,{LENGTH}}}\Z|.{{{LENGTH // 2},{LENGTH - 1}}}\s|.{{{LENGTH}}}", record.text
-    )
-    parts = [Passage(text, index, origin, [day]) for index, text in enumerate(texts)]
-    entities = {entity.name: entity for entity in extraction.entities}
+    at = record.at.astimezone(UTC).isoformat()
+    origin = {"memory_id": record.id, "at": at, "author": record.author or ""}
+    parts = [Passage(text, index, origin) for index, text in enumerate(split(record.text, LENGTH))]
+    starts = list(accumulate((len(part.text) for part in parts[:-1]), initial=0))
+    entities = {key(entity.name): entity for entity in reversed(extraction.entities)}
 
-    def home(name: str) -> Passage:
-        return next((part for part in parts if name in part.text), parts[0])
+    def place(*names: str) -> Passage:
+        part = parts[bisect(starts, max(record.text.find(names[-1]), 0)) - 1]
+        for name in names:
+            entity = entities.get(key(name)) or Entity(name=name, type="thing")
+            part.entities.setdefault(key(name), entity)
+        return part
 
-    for entity in entities.values():
-        home(entity.name).entities.append(entity)
+    for entity in extraction.entities:
+        place(entity.name)
     for fact in extraction.facts:
-        part = home(fact.object)
-        part.facts.append(fact)
-        part.entities += [
-            entities.get(name) or Entity(name=name, type="thing")
-            for name in (fact.subject, fact.object)
-        ]
-    return parts
+        place(fact.subject, fact.object).facts.append(fact)
+    return [part for part in parts if part.text.strip() or part.entities]

@@ -10,25 +10,31 @@ from cognee.infrastructure.databases.vector.embeddings.EmbeddingEngine import Em
 
 from langgraph_memory.search.embedding import DIMENSIONS, MODEL, local_model
 
+CHUNKS = "DocumentChunk_text"
+SUMMARIES = "TextSummary_text"
+ENTITIES = "Entity_name"
+FACTS = "EdgeType_relationship_name"
+
 known_vectors: ContextVar[dict[str, Any]] = ContextVar("known_vectors")
-"""The vectors of the current call, by text. Nothing outlives the call, so a drop evicts nothing."""
+"""The vectors of the current call, by text. None outlives the call, so a drop has none to evict."""
 
 
 @cache
-def _model() -> Any:
+def load_model() -> Any:
+    """Return the local model, loading it the first time."""
     return local_model(1)
 
 
 def _embed(texts: Iterable[str]) -> list[Any]:
-    # One at a time: no padding, and an int8 vector does not depend on its neighbours.
-    return list(_model().embed(texts, batch_size=1))
+    # One at a time: there is no padding, and an int8 vector does not depend on its neighbours.
+    return list(load_model().embed(texts, batch_size=1))
 
 
 class Embedder:
     """cognee's `EmbeddingEngine`."""
 
     model = MODEL
-    max_completion_tokens = model_input_limit = 512
+    max_completion_tokens = 512
 
     async def embed_text(self, text: list[str]) -> Any:
         known = known_vectors.get({})
@@ -40,7 +46,4 @@ class Embedder:
         return DIMENSIONS
 
     def get_batch_size(self) -> int:
-        return 2048
-
-    async def input_limit(self) -> int:
-        return self.model_input_limit
+        return 1024
