@@ -1,0 +1,90 @@
+"""Printing. Stored text is never markup or a terminal escape, and messages hold no secret."""
+
+import json
+import os
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import typer
+
+_CONTROL = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_PASSWORD = re.compile(r"(:/+[^/:@\s]*:)\S{1,1000}(?=@)|(password=)[^\s&]+", re.IGNORECASE)
+_SECRET_NAME = re.compile("_KEY$|TOKEN$|SECRET|PASSWORD")
+_SHORTEST_SECRET = 6
+
+
+def plain(text: object) -> str:
+    """Spell out the characters that a terminal would obey."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], str(text).replace("\r\n", "\n"))
+
+
+def redact(text: str) -> str:
+    """Hide the passwords of URLs, and the keys that the environment holds."""
+    for name, value in os.environ.items():
+        if len(value) >= _SHORTEST_SECRET and _SECRET_NAME.search(name):
+            text = text.replace(value, "***")
+    return _PASSWORD.sub(r"\1\2***", text)
+
+
+def say(text: object = "", **style: Any) -> None:
+    """Print a result. `style` is that of `typer.style`, such as `fg="green"` or `bold=True`."""
+    typer.secho(plain(text), **style)
+
+
+def note(text: object, **style: Any) -> None:
+    """Print a remark on stderr, where it stays out of a pipe and of `--json`."""
+    typer.secho(plain(redact(str(text))), file=sys.stderr, **style)
+
+
+def say_json(value: object) -> None:
+    """Print JSON, which may be made of pydantic models, times and paths."""
+    from pydantic_core import to_jsonable_python
+
+    typer.echo(json.dumps(to_jsonable_python(value), indent=2 if sys.stdout.isatty() else None))
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print a table. In a pipe it has no headings, and each row is one line with tabs."""
+    if not sys.stdout.isatty():
+        for row in rows:
+            say("\t".join(str(cell).replace("\t", " ").replace("\n", r"\n") for cell in row))
+        return
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    columns = [Column(each, overflow="fold", no_wrap=each == "id") for each in headings]
+    grid = Table(*columns, box=None, pad_edge=False)
+    for row in rows:
+        grid.add_row(*(Text(plain(cell)) for cell in row))
+    if grid.row_count:
+        Console().print(grid)
+
+
+def count(number: int, one: str = "memory", many: str = "memories") -> str:
+    """A number with its noun."""
+    return f"{number:,} {one if number == 1 else many}"
+
+
+@contextmanager
+def progress(label: str) -> Iterator[Callable[[float, float], None]]:
+    """Show a bar, if stderr is a terminal. It pulses until it is told `(done, total)`."""
+    if not sys.stderr.isatty():
+        yield lambda done, total: None
+        return
+    from rich import progress as bars
+    from rich.console import Console
+
+    columns = (bars.BarColumn(), bars.TaskProgressColumn(), bars.TimeElapsedColumn())
+    with bars.Progress(
+        bars.TextColumn("{task.description}", markup=False),
+        *columns,
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+    ) as shown:
+        task = shown.add_task(plain(label), total=None)
+        yield lambda done, total: shown.update(task, completed=done, total=total or None)
