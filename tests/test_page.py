@@ -61,6 +61,12 @@ def test_a_path_that_cannot_be_written_is_named(tmp_path):
     assert list(tmp_path.iterdir()) == [tmp_path / "folder"]
 
 
+def test_the_page_names_no_folder_of_the_store(tmp_path):
+    graph = pair("Acme", "Kim", raw_data_location="file:///srv/store/a.txt")
+    write_page(tmp_path / "a.html", [Cluster("kim", False, graph)])
+    assert "/srv/store" not in (tmp_path / "a.html").read_text("utf-8")
+
+
 def test_no_text_adds_markup_to_the_file(tmp_path):
     def markup(text):
         write_page(tmp_path / "a.html", [Cluster(text, False, pair(text, text, text, note=text))])
@@ -114,7 +120,7 @@ def hover(page, *numbers):
 @pytest.mark.servers
 def test_hovering_shows_the_properties_of_a_node_or_an_edge(show):
     page = show(Cluster("kim", False, pair("Acme", "Borealis", since=2024, unset=None)))
-    assert hover(page, 0) == ["Acme", "Entity · Session kim", "since", "2024"]
+    assert hover(page, 0) == ["Acme", "Entity · Session kim", "since", "2024", "memory", "chunk"]
     assert hover(page, 0, 1) == ["Acme → supplies → Borealis", "Session kim", "since", "2024"]
     assert hover(page, 2) is None
     page.check("#plumbing")
@@ -141,7 +147,7 @@ def test_clusters_stand_apart_and_a_common_entity_links_them(show):
 def test_hostile_text_stays_text(show, text):
     page = show(Cluster(text, False, pair(text, "Acme", text, **{text: text})))
     title = " ".join(text.split())
-    assert hover(page, 0) == [title, f"Entity · Session {title}", text, text]
+    assert hover(page, 0)[:4] == [title, f"Entity · Session {title}", text, text]
     assert hover(page, 0, 1) == [f"{title} → {title} → Acme", f"Session {title}", text, text]
     assert page.evaluate("[window.ran, document.images.length]") == [None, 0]
 
@@ -158,6 +164,12 @@ def test_the_policy_blocks_any_other_script_or_load(show):
     assert sorted(blocked) == ["connect-src", "script-src-elem"]
     assert page.evaluate("window.ran") is None
     show.errors.clear()
+
+
+@pytest.mark.servers
+def test_a_memory_with_no_entity_still_shows(show):
+    graph = Graph(nodes=[Node(id="1", label="hives", type="DocumentChunk")])
+    assert hover(show(Cluster("kim", False, graph)), 0) == ["hives", "DocumentChunk · Session kim"]
 
 
 @pytest.mark.servers

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+import re
 import tempfile
 from collections.abc import Sequence
 from importlib import metadata, resources
@@ -16,6 +17,13 @@ from langgraph_memory.types import Graph
 # Read as a file, because importing pyvis would import IPython.
 _VIS_NETWORK = "pyvis/lib/vis-9.1.2/vis-network.min.js"
 _MAX_VALUE_CHARS = 1000
+# cognee's own records would bury what a reader came for, and name folders of the store.
+_BOOKKEEPING = re.compile(
+    r"(source|target)_node_\w+|source_(pipeline|task|user|content_hash|chunk_id)"
+    r"|(ontology|truth|chunk|relationship)_\w+|(feedback|importance)_weight|topological_rank"
+    r"|name|type|version|metadata|belongs_to_set|cut_type|edge_object_id|raw_data_location"
+    r"|(created|updated)_at"
+)
 
 
 class Cluster(NamedTuple):
@@ -34,7 +42,6 @@ def write_page(path: Path, clusters: Sequence[Cluster]) -> None:
     """
     page = _render(clusters)
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
         # A new file is moved into place, as an old one would keep its wider permissions.
         with tempfile.TemporaryDirectory(dir=path.parent, prefix=".graph-") as folder:
             draft = Path(folder, "page.html")
@@ -87,7 +94,11 @@ def _describe(cluster: Cluster) -> dict[str, Any]:
 
 
 def _rows(properties: dict[str, Any]) -> list[tuple[str, str]]:
-    shown = ((key, _show(value)) for key, value in properties.items() if value is not None)
+    shown = (
+        (key, _show(value))
+        for key, value in properties.items()
+        if value is not None and not _BOOKKEEPING.fullmatch(key)
+    )
     return [(key, text) for key, text in shown if text not in ("", "[]", "{}")]
 
 

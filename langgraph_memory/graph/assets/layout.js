@@ -50,7 +50,9 @@ async function relax(nodes, edges, iterations) {
       layout: { improvedLayout: false, randomSeed: 1 },
       edges: { smooth: false },
       physics: {
-        solver: "forceAtlas2Based",
+        // The first spaces a small graph evenly, and the second untangles a large one sooner.
+        solver: nodes.length <= 60 ? "barnesHut" : "forceAtlas2Based",
+        barnesHut: { gravitationalConstant: -5000, springLength: 145, springConstant: 0.08 },
         forceAtlas2Based: { gravitationalConstant: -70, centralGravity: 0.014, springLength: 150 },
         stabilization: { iterations, updateInterval: iterations, fit: false },
       },
@@ -67,7 +69,7 @@ async function layOutCluster(cluster, iterations) {
   const { entities } = cluster;
   seed(entities);
   if (entities.length > 1 && iterations >= 20) await relax(entities, cluster.relations, iterations);
-  const centre = middle(entities);
+  const centre = { x: midrange(entities, "x"), y: midrange(entities, "y") };
   let reach = 60;
   for (const node of entities) {
     node.x -= centre.x;
@@ -83,7 +85,12 @@ async function layOutCluster(cluster, iterations) {
     node.x = x + distance * Math.cos(index * GOLDEN_ANGLE);
     node.y = y + distance * Math.sin(index * GOLDEN_ANGLE);
   });
-  cluster.radius = reach + 75;
+  cluster.radius = reach + 65;
+}
+
+function midrange(nodes, axis) {
+  const values = nodes.map((node) => node[axis]).sort((a, b) => a - b);
+  return (values[0] + values.at(-1)) / 2;
 }
 
 function middle(nodes) {
@@ -100,7 +107,7 @@ function faceTwins(cluster, direction) {
     [node.x, node.y] = [
       cluster.x + node.x * cos - node.y * sin,
       cluster.y + node.x * sin + node.y * cos,
-    ];
+    ].map(Math.round); // vis-network applies parseInt, which reads 7e-15 as 7.
   }
 }
 

@@ -4,9 +4,12 @@ const BACKGROUND = "#0f1420";
 const SHARED_COLOUR = "#f5b84b";
 const SESSION_COLOURS = ["#56b4ff", "#4fd6a7", "#c49bff", "#ff8fb1", "#5fdde8", "#b5db6b"];
 const TWIN_COLOUR = "#e6eaf2";
+// Any other type is content, since a cognee server can hold types of its own.
+const PLUMBING = /^(EntityType|DocumentChunk|TextSummary|\w*Document|NodeSet|Timestamp)$/;
 const FACE = "system-ui, sans-serif";
 
 const byId = (id) => document.getElementById(id);
+const isChunk = (node) => node.type === "DocumentChunk";
 const clusters = JSON.parse(byId("data").textContent);
 const nodes = [];
 const edges = [];
@@ -30,9 +33,14 @@ function connect() {
       : SESSION_COLOURS[sessions++ % SESSION_COLOURS.length];
     cluster.title = cluster.shared ? "Shared knowledge" : `Session ${shorten(cluster.name, 40)}`;
     for (const node of cluster.nodes) {
-      // A cognee server can hold types of its own, which are no less the content than Entity is.
-      const isEntity = !/^(EntityType|DocumentChunk|TextSummary|\w*Document|NodeSet)$/.test(node.type);
+      const isEntity = !PLUMBING.test(node.type);
       nodes.push(Object.assign(node, { id: nodes.length, cluster, isEntity, neighbours: [], related: [] }));
+    }
+    // A date that a fact points to is content; the day on which a memory was written is not.
+    for (const { from, to } of cluster.edges) {
+      const ends = [cluster.nodes[from], cluster.nodes[to]];
+      if (!ends.some((node) => node.type === "Entity")) continue;
+      for (const node of ends) node.isEntity ||= node.type === "Timestamp";
     }
     for (const edge of cluster.edges) {
       const [from, to] = [cluster.nodes[edge.from], cluster.nodes[edge.to]];
@@ -63,7 +71,7 @@ function linkTwins() {
 function drawnNode(node) {
   const { id, x, y, cluster } = node;
   if (!node.isEntity) {
-    return { id, x, y, shape: "dot", size: 4, borderWidth: 0, color: `${cluster.colour}55` };
+    return { id, x, y, shape: "dot", size: 5, borderWidth: 0, color: `${cluster.colour}66` };
   }
   const fill = { background: cluster.colour, border: node.hasTwin ? TWIN_COLOUR : cluster.colour };
   const lit = { background: "#ffffff", border: cluster.colour };
@@ -101,7 +109,9 @@ function drawnEdge({ id, from, to, name, cluster, isRelation, isTwin }, bends) {
 /** Hand the nodes to vis-network, with or without cognee's chunks, types and documents. */
 function draw() {
   const all = byId("plumbing").checked;
-  const isShown = (node) => all || node.isEntity || !node.cluster.entities.length;
+  // A memory that names no entity would otherwise leave no mark.
+  const isAlone = (node) => isChunk(node) && !node.neighbours.some((other) => other.isEntity);
+  const isShown = (node) => all || node.isEntity || isAlone(node);
   const view = { position: network.getViewPosition(), scale: network.getScale() };
   const bends = new Map();
   network.setData({
@@ -157,7 +167,21 @@ function showTip(title, kind, rows, pointer) {
   const { clientWidth, clientHeight } = byId("graph");
   const fits = pointer.x + tip.offsetWidth + 26 < clientWidth;
   tip.style.left = `${fits ? pointer.x + 18 : Math.max(8, pointer.x - tip.offsetWidth - 18)}px`;
-  tip.style.top = `${Math.max(8, Math.min(pointer.y + 18, clientHeight - tip.offsetHeight - 8))}px`;
+  tip.style.top = `${Math.max(8, Math.min(pointer.y + 36, clientHeight - tip.offsetHeight - 8))}px`;
+}
+
+/** Add what an entity's hidden neighbours say: its kind, and the memories that name it. */
+function rowsOf(node) {
+  if (!node.isEntity) return node.rows;
+  const kinds = node.neighbours.filter((other) => other.type === "EntityType");
+  const chunks = node.neighbours.filter(isChunk);
+  const text = (chunk) => chunk.rows.find(([key]) => key === "text")?.[1] ?? chunk.name;
+  return [
+    ...kinds.map((kind) => ["is a", kind.name]),
+    ...node.rows,
+    ...chunks.slice(0, 3).map((chunk) => ["memory", shorten(text(chunk), 160)]),
+    ...(chunks.length > 3 ? [["", `and ${chunks.length - 3} more`]] : []),
+  ];
 }
 
 /** Show the properties of what is under the pointer. */
@@ -165,7 +189,7 @@ function inspect(pointer) {
   const node = nodes[network.getNodeAt(pointer)];
   const edge = node ? undefined : edges[network.getEdgeAt(pointer)];
   if (node) {
-    showTip(shorten(node.name, 200), `${node.type} · ${node.cluster.title}`, node.rows, pointer);
+    showTip(shorten(node.name, 200), `${node.type} · ${node.cluster.title}`, rowsOf(node), pointer);
   } else if (edge) {
     const [from, to] = [nodes[edge.from], nodes[edge.to]];
     const title = [from.name, edge.name, to.name].map((name) => shorten(name, 80)).join(" → ");
@@ -198,8 +222,8 @@ async function main() {
     physics: false,
     layout: { improvedLayout: false },
     interaction: { hover: true, hideEdgesOnDrag: edges.length > 3000, hideEdgesOnZoom: edges.length > 3000 },
-    nodes: { borderWidth: 2, font: { ...halo, color: "#e6eaf2", size: 17 } },
-    edges: { smooth: false, width: 1.4, font: { ...halo, color: "#a9b4cc", size: 13, align: "middle" } },
+    nodes: { borderWidth: 2, font: { ...halo, color: "#e6eaf2", size: 19 } },
+    edges: { smooth: false, width: 1.4, font: { ...halo, color: "#a9b4cc", size: 15, align: "middle" } },
   });
   network.on("beforeDrawing", drawDiscs);
   network.on("click", (event) => inspect(event.pointer.DOM));
