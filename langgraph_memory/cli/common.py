@@ -11,10 +11,11 @@ To keep `--help` quick, a command imports the rest of the package inside its fun
 """
 
 import inspect
+import logging
 import os
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from functools import cached_property, wraps
 from pathlib import Path
@@ -111,34 +112,35 @@ class Run:
 
         return settings.load(location=self.location, model=self.model)
 
-    def ledger(self) -> "Database":
-        """The ledger of a store that exists. This is quicker to open than `memory`."""
-        from sqlalchemy import inspect as look_at
-
-        from langgraph_memory.ledger.database import Database
+    def ledger(self, *, create: bool = False) -> "Database":
+        """The store's ledger alone, which is quicker to open than `memory`."""
         from langgraph_memory.ledger.migrations import open_database
 
-        location = self.settings.location
+        if not create:
+            self._must_exist()
+        return self.closing.enter_context(closing(open_database(self.settings.location)))
+
+    def _must_exist(self) -> None:
+        import sqlalchemy
+
+        from langgraph_memory.ledger.database import Database
+
+        place = self.settings.location
         if self.settings.on_postgres:
-            db = Database(location)
-            self.closing.callback(db.close)
-            with db.connect() as connection:
-                place, exists = db.dialect.name, look_at(connection).has_table("store")
+            with closing(Database(place)) as db, db.connect() as connection:
+                place, exists = db.dialect.name, sqlalchemy.inspect(connection).has_table("store")
         else:
-            place, exists = location, Path(location, "ledger.sqlite").is_file()
+            exists = Path(place, "ledger.sqlite").is_file()
         if not exists:
             raise StoreError(
                 f"there is no store at {place}; pass --location, or set LANGGRAPH_MEMORY_LOCATION"
             )
-        db = open_database(location)
-        self.closing.callback(db.close)
-        return db
 
     def memory(self, *, create: bool = False) -> "Memory":
         """The store, which must exist unless `create`. It is closed when the command ends."""
         if self._memory is None:
             if not create:
-                self.ledger()
+                self._must_exist()
             from langgraph_memory.memory import Memory
 
             memory = Memory(self.settings.location, model=self.model, embeddings=self._embedder())
@@ -226,9 +228,13 @@ class Group(TyperGroup):
         at = 0
         while at < len(args) and (flag := args[at].partition("=")[0]) in _TAKES_VALUE:
             at += 1 + (_TAKES_VALUE[flag] and flag == args[at])
-        return super().parse_args(ctx, [args[at], *args[:at], *args[at + 1 :]] if args[at:] else [])
+        moved = [args[at], *args[:at], *args[at + 1 :]] if args[at:] else []
+        return super().parse_args(ctx, args[at:] if moved[:1] in (["--help"], ["-h"]) else moved)
 
     def invoke(self, ctx: Any) -> Any:
+        log = logging.getLogger("langgraph_memory")
+        log.addHandler(output.LOG)
+        ctx.call_on_close(lambda: log.removeHandler(output.LOG))
         try:
             return super().invoke(ctx)
         except typer.TyperException as error:  # It may quote an argument.

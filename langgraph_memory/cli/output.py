@@ -1,11 +1,12 @@
 """Printing. Stored text is never markup or a terminal escape, and messages hold no secret."""
 
 import json
+import logging
 import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import typer
@@ -37,6 +38,16 @@ def say(text: object = "", **style: Any) -> None:
 def note(text: object, **style: Any) -> None:
     """Print a remark on stderr, where it stays out of a pipe and of `--json`."""
     typer.secho(plain(redact(str(text))), file=sys.stderr, **style)
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        with suppress(OSError):  # A worker outlives whatever read its log.
+            note(self.format(record))
+
+
+LOG = _Notes()
+"""Prints the package's log as notes."""
 
 
 def say_json(value: object) -> None:
