@@ -1,0 +1,150 @@
+"""Skills, runs and proposals in the ledger. Every change holds the lock of `SKILLS`."""
+
+import json
+import secrets
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
+
+from sqlalchemy import Row, Table, bindparam, delete, exists, func, insert, select, update
+
+from langgraph_memory.errors import ConflictError
+from langgraph_memory.ledger import forgetting, rows, writing
+from langgraph_memory.ledger.database import Database
+from langgraph_memory.ledger.reading import m
+from langgraph_memory.ledger.schema.skills import proposals, quotes, runs, skills, versions
+from langgraph_memory.ledger.sessions import Change, Scope, lock, s
+
+SKILLS = Scope("skills")
+"""No id names this session. Its memories are the search index of the current skills."""
+
+k, v, r, p, q = skills.c, versions.c, runs.c, proposals.c, quotes.c
+Rows = Sequence[Row[Any]]
+
+_name = bindparam("skill")
+ALL = select(versions).join(skills, (k.name == v.name) & (k.version == v.version))
+CURRENT = ALL.where(k.name == _name)
+SEVERAL = ALL.where(k.name.in_(bindparam("names", expanding=True)))
+HISTORY = select(versions).where(v.name == _name).order_by(v.version)
+VERSION = HISTORY.where(v.version == bindparam("number"))
+_ADDED = select(v.markdown).where(k.name == _name, v.name == k.name, v.version == k.added)
+_RUNS = select(runs, s.name.label("session_id")).outerjoin(s.key.table, s.key == r.session)
+RUNS = _RUNS.where(r.name == _name).order_by(r.at.desc()).limit(bindparam("most"))
+RUN = _RUNS.where(r.id == bindparam("id"))
+PROPOSALS = (
+    select(proposals, v.markdown.label("old_text"))
+    .join(versions, (v.name == p.name) & (v.version == p.version))
+    .order_by(p.at.desc())
+)
+PROPOSAL = PROPOSALS.where(p.id == bindparam("id"))
+_NEWEST = select(func.max(v.version)).where(v.name == _name)
+_POINT = update(skills).where(k.name == _name)
+_QUOTED = select(q.session).where(q.id.in_(bindparam("ids", expanding=True))).distinct()
+
+
+class Document(NamedTuple):
+    """A checked `SKILL.md`."""
+
+    name: str
+    description: str
+    tools: tuple[str, ...]
+    markdown: str
+    searchable: str
+
+
+def add(change: Change, documents: Sequence[Document]) -> Rows:
+    """Take the program's texts, for each of which `change` took a tick. Return what is current."""
+    run, current, changed = change.connection.execute, [], []
+    for document in documents:
+        name = {"skill": document.name}
+        old = run(CURRENT, name).first()
+        if old and old.markdown == document.markdown:
+            point(change, document.name, added=old.version)
+        elif not old or run(_ADDED, name).scalar() != document.markdown:
+            point(change, document.name, added=add_version(change, document))
+            changed.append(document)
+        current.append(run(CURRENT, name).one())
+    index(change, changed)
+    return current
+
+
+def add_version(change: Change, document: Document) -> int:
+    """Keep a text under the next number, make it current, and return the number."""
+    name, connection = document.name, change.connection
+    number = (connection.scalar(_NEWEST, {"skill": name}) or 0) + 1
+    values = {
+        "name": name,
+        "version": number,
+        "at": change.now,
+        "description": document.description,
+        "tools": json.dumps(document.tools),
+        "markdown": document.markdown,
+    }
+    connection.execute(insert(versions), values)
+    if number == 1:
+        connection.execute(insert(skills), {"name": name, "version": 1, "added": 1})
+    else:
+        point(change, name, version=number)
+    return number
+
+
+def point(change: Change, name: str, **columns: int) -> None:
+    """Say which version is current, or which the program last added."""
+    change.connection.execute(_POINT, {"skill": name, **columns})
+
+
+def index(change: Change, documents: Sequence[Document]) -> None:
+    """Have searches find these texts. `change` took a tick for each."""
+    drafts = [rows.draft(each.searchable, key=each.name) | {"origin": "item"} for each in documents]
+    writing.add(change, drafts, None, graph=False)
+
+
+def remove(change: Change, name: str, delay: float) -> bool:
+    """Delete a skill with its versions, runs and proposals, and say whether it was there."""
+    run = change.connection.execute
+    if not run(delete(skills).where(k.name == name)).rowcount:
+        return False
+    for table in (runs, proposals):
+        run(delete(quotes).where(q.id.in_(select(table.c.id).where(table.c.name == name))))
+    for table in (runs, proposals, versions):
+        run(delete(table).where(table.c.name == name))
+    forgetting.remove(change, m.key == name)
+    forgetting.purge(change, delay)
+    return True
+
+
+def add_quoting(
+    db: Database, change: Change, table: Table, values: rows.Values, scopes: Collection[Scope]
+) -> str:
+    """Add a run or a proposal that goes when any of these sessions is erased. Return its id."""
+    for scope in sorted(scopes):  # An erase is then wholly before this change, or wholly after.
+        lock(db, change.connection, scope)
+    new = secrets.token_hex(6)
+    change.connection.execute(insert(table), {**values, "id": new, "at": change.now})
+    if scopes:
+        change.connection.execute(insert(quotes), [{"id": new, "session": e.key} for e in scopes])
+    return new
+
+
+def weak_runs(
+    db: Database, name: str, version: int, below: float, most: int, keys: Sequence[str] | None
+) -> Rows:
+    """A version's latest weak runs. With `keys`, only those that quote no other session."""
+    weak = RUNS.where(r.version == version, r.score < below)
+    if keys is not None:
+        weak = weak.where(r.session.is_(None) | r.session.in_(keys))
+        weak = weak.where(~exists().where(q.id == r.id, q.session.not_in(keys)))
+    return db.rows(weak, {"skill": name, "most": most})
+
+
+def add_proposal(db: Database, change: Change, values: rows.Values, weak: Rows) -> str:
+    """Add a proposal that was written from these runs, unless one of them has gone since."""
+    ids = [run.id for run in weak]
+    keys = {*change.connection.scalars(_QUOTED, {"ids": ids}), *(run.session for run in weak)}
+    new = add_quoting(db, change, proposals, values, [Scope(key) for key in keys if key])
+    if change.connection.scalar(select(func.count()).where(r.id.in_(ids))) != len(ids):
+        raise ConflictError("a run was erased while the model wrote from it; propose again")
+    return new
+
+
+def decide(change: Change, proposal: str, **columns: object) -> None:
+    change.connection.execute(update(proposals).where(p.id == proposal).values(**columns))

@@ -1,0 +1,142 @@
+"""Reading, checking and writing `SKILL.md` files."""
+
+import re
+import secrets
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from langgraph_memory import checks
+from langgraph_memory.errors import InvalidArgumentError
+from langgraph_memory.files.text import naming, read_text
+from langgraph_memory.ledger.skills import Document
+from langgraph_memory.skills.values import Skill
+
+FILE = "SKILL.md"
+FRONT_MATTER_BYTES = 64_000
+REWRITE_BYTES = 100_000
+"""A model has to write the whole text again, and a diff's cost grows with its square."""
+
+_LEAD = "\ufeff \t\r\n"
+_FRONT_MATTER = re.compile(rf"[{_LEAD}]*+---[ \t]*+\r?\n(.*?)^---[ \t]*+\r?$", re.S | re.M)
+_NAME = re.compile(r'(?!\.)[^/\\:*?"<>|]{1,64}(?<![. ])')
+_TOOL = re.compile(r"[^\s,()]++(?:\([^()]*+\))?")
+
+
+def is_name(name: object) -> bool:
+    """Whether this can be a skill's name, and so the name of one folder."""
+    return isinstance(name, str) and bool(_NAME.fullmatch(name)) and name.isprintable()
+
+
+def parse(markdown: str, limit: int = checks.MEMORY_BYTES) -> Document:
+    """Check a skill's text, and read its front matter."""
+    if not (found := _FRONT_MATTER.match(checks.text(markdown, "the skill", limit))):
+        raise InvalidArgumentError(
+            "the skill has no front matter; begin it with `name:` and `description:` between two "
+            "lines of `---` (a str is the skill's text; for a file, pass a pathlib.Path)"
+        )
+    fields = _load(found[1], markdown.count("\n", 0, found.start(1)))
+    name, description = _required(fields, "name"), _required(fields, "description")
+    if not is_name(name):
+        raise InvalidArgumentError(
+            f"{name!r:.80} cannot name a skill's folder; use up to 64 letters, digits and hyphens"
+        )
+    if not (body := markdown[found.end() :].strip()):
+        raise InvalidArgumentError("the skill is empty; write instructions below its front matter")
+    declared = (fields.get(key) for key in ("allowed-tools", "allowed_tools", "tools"))
+    tools = next(filter(None, declared), [])
+    if isinstance(tools, str):
+        tools = _TOOL.findall(tools)
+    if not isinstance(tools, list) or not all(isinstance(tool, str) for tool in tools):
+        raise InvalidArgumentError("the front matter's tools must be a list of names")
+    tools = [checks.name(tool, "a tool's name") for tool in dict.fromkeys(tools) if tool]
+    searchable = f"{name}: {description}\n\n{body}"
+    return Document(name, description, tuple(tools), markdown, searchable)
+
+
+def _required(fields: dict[str, Any], key: str) -> str:
+    if fields.get(key, "") == "":
+        raise InvalidArgumentError(f"the front matter has no `{key}`; add one")
+    return checks.text(fields[key], f"the front matter's `{key}`").strip()
+
+
+def _load(front_matter: str, lines_before: int) -> dict[str, Any]:
+    import yaml
+
+    checks.text(front_matter, "the front matter", FRONT_MATTER_BYTES)
+    try:
+        # This loader builds only strings, lists and dicts, so `name: no` is a name, and it expands
+        # no merge keys. Its C twin would crash the process on deep nesting.
+        fields = yaml.load(front_matter, yaml.BaseLoader)
+    except yaml.MarkedYAMLError as error:
+        line = lines_before + 1 + (error.problem_mark.line if error.problem_mark else 0)
+        raise InvalidArgumentError(
+            f"the front matter is not YAML at line {line}: {error.problem!s:.200}; indent with "
+            "spaces, and put quotes around a value that holds `: `"
+        ) from None
+    except (yaml.YAMLError, ValueError, OverflowError, RecursionError) as error:
+        raise InvalidArgumentError(f"the front matter is not YAML: {error!s:.200}") from None
+    if not isinstance(fields, dict):
+        raise InvalidArgumentError("the front matter must be lines of `key: value`")
+    return fields
+
+
+def parse_rewrite(name: str, old: str, new: str) -> Document:
+    """Check a text that is to take the place of a skill's."""
+    document = parse(new, REWRITE_BYTES)
+    if document.name != name:
+        raise InvalidArgumentError(f"the text renames {name!r} to {document.name!r}; keep the name")
+    if new.strip(_LEAD) == old.strip(_LEAD):
+        raise InvalidArgumentError("the text changes nothing in the skill")
+    return document
+
+
+def read(path: Path) -> list[Document]:
+    """Read a file, one skill's folder, or a folder of `*/SKILL.md`."""
+    with naming(path):
+        files = [path]
+        if path.is_dir():
+            files = [path / FILE] if (path / FILE).exists() else sorted(path.glob(f"*/{FILE}"))
+    if not files:
+        raise InvalidArgumentError(f"{path} has no {FILE} and no */{FILE}")
+    found: dict[str, Document] = {}
+    for file in files:
+        text = read_text(file)
+        try:
+            document = parse(text)
+        except InvalidArgumentError as error:
+            raise InvalidArgumentError(f"{file}: {error}") from None
+        if found.setdefault(document.name, document) != document:
+            raise InvalidArgumentError(f"{file}: another skill there is named {document.name!r}")
+    return list(found.values())
+
+
+def write(folder: Path, skills: Sequence[Skill]) -> list[Path]:
+    """Write each skill as `folder/name/SKILL.md`, and touch nothing else."""
+    alike = Counter(skill.name.casefold() for skill in skills)
+    try:
+        for skill in skills:
+            # A name from an imported export has not been through `parse`.
+            if not is_name(skill.name) or (folder / skill.name).is_symlink():
+                raise InvalidArgumentError(f"{skill.name!r:.80} would lead out of {folder}")
+            if alike[skill.name.casefold()] > 1:
+                raise InvalidArgumentError(
+                    f"another skill differs from {skill.name!r} only in letter case, and some "
+                    "disks would give both one folder; delete one, or export them apart"
+                )
+        folder.mkdir(parents=True, exist_ok=True)
+        return [_replace(folder / skill.name / FILE, skill.markdown) for skill in skills]
+    except OSError as error:
+        raise InvalidArgumentError(f"cannot export to {folder}: {error}") from error
+
+
+def _replace(file: Path, markdown: str) -> Path:
+    file.parent.mkdir(exist_ok=True)
+    draft = file.with_name(f".{secrets.token_hex(8)}")
+    try:
+        # deepagents skips a file in which anything comes before the `---`, even a byte-order mark.
+        draft.write_bytes(markdown.lstrip(_LEAD).encode())
+        return draft.replace(file)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,293 @@
+"""The store's skills: their versions, their runs and their proposals."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from os import PathLike
+from typing import TYPE_CHECKING, Any, overload
+
+from langgraph_memory import checks
+from langgraph_memory.backend import Backend
+from langgraph_memory.errors import ConflictError, InvalidArgumentError, NotFoundError
+from langgraph_memory.ledger import skills as ledger
+from langgraph_memory.ledger.schema.skills import runs as runs_table
+from langgraph_memory.ledger.sessions import Change, Scope, changing
+from langgraph_memory.ledger.skills import SKILLS, p
+from langgraph_memory.memory import scope_of
+from langgraph_memory.session import Session
+from langgraph_memory.skills import documents, judging, values
+from langgraph_memory.skills.calls import Calls, ainvoking, invoking
+from langgraph_memory.skills.structured import Model
+from langgraph_memory.skills.values import Proposal, ProposalStatus, Run, Skill
+from langgraph_memory.twins import twin
+
+if TYPE_CHECKING:
+    from builtins import list as List  # `list` is a method below.
+    from pathlib import Path
+
+WEAK_RUNS = 10
+
+
+class Skills:
+    """The skills of a whole store. Get it from `Memory.skills`.
+
+    Every method has an async twin, named with a leading `a`. An unknown name, version or proposal
+    raises `NotFoundError`.
+    """
+
+    def __init__(self, backend: Backend) -> None:
+        self._backend, self._db = backend, backend.db
+
+    @contextmanager
+    def _changing(self, ticks: int = 1) -> Iterator[Change]:
+        with changing(self._db, SKILLS, ticks) as change:
+            yield change
+        self._backend.upkeep.embed_later(SKILLS.key)
+
+    def _one(self, missing: str, change: Change | None, statement: Any, **given: Any) -> Any:
+        read = change.connection.execute if change else self._db.rows
+        if not (found := [*read(statement, given)]):
+            raise NotFoundError(missing)
+        return found[0]
+
+    def _skill(self, name: str, version: int | None, change: Change | None = None) -> Skill:
+        missing, statement = f"there is no skill {name!r:.80}", ledger.CURRENT
+        if version is not None:
+            version = checks.count(version, "version")
+            missing, statement = f"{missing} with version {version}", ledger.VERSION
+        return values.skill(self._one(missing, change, statement, skill=_key(name), number=version))
+
+    def _proposal(self, id: str, change: Change | None = None) -> Any:
+        return self._one(f"there is no proposal {id!r:.80}", change, ledger.PROPOSAL, id=_key(id))
+
+    @overload
+    def add(self, markdown: str) -> Skill: ...
+    @overload
+    def add(self, markdown: PathLike[str]) -> Any: ...
+    def add(self, markdown: str | PathLike[str]) -> "Skill | List[Skill]":
+        """Add a skill, or a new version of one, and return its current version.
+
+        The text that was last added under a name changes nothing when it is added again, so a
+        program that loads its files at each start undoes no approval and no rollback.
+
+        Args:
+            markdown: The text of a `SKILL.md`; a `str` is never a path. Or the `Path` of a file.
+                Or that of a folder, whose skills are added all or none, and returned as a list.
+        """
+        path = checks.path(markdown) if isinstance(markdown, PathLike) else None
+        given = documents.read(path) if path else [documents.parse(markdown)]  # type: ignore[arg-type]
+        with self._changing(len(given)) as change:
+            added = [values.skill(row) for row in ledger.add(change, given)]
+        return added if path and path.is_dir() else added[0]
+
+    def get(self, name: str, *, version: int | None = None) -> Skill:
+        """Return a skill's current version, or the given one."""
+        return self._skill(name, version)
+
+    def list(self) -> "List[Skill]":
+        """Return the current version of every skill, by name."""
+        return sorted(map(values.skill, self._db.rows(ledger.ALL)), key=lambda skill: skill.name)
+
+    def history(self, name: str) -> "List[Skill]":
+        """Return every version of a skill, oldest first."""
+        found = self._db.rows(ledger.HISTORY, {"skill": self.get(name).name})
+        return [values.skill(row) for row in found]
+
+    def search(self, query: str, *, limit: int = 5) -> "List[Skill]":
+        """Find the skills for a task, by words and meaning, best first."""
+        query, limit = checks.query(query), min(checks.count(limit, "limit"), 10_000)
+        names = [hit.key for hit in self._backend.searcher.search([SKILLS.key], query, limit)]
+        found = {row.name: row for row in self._db.rows(ledger.SEVERAL, {"names": names})}
+        return [values.skill(found[name]) for name in names if name in found]
+
+    def rollback(self, name: str, version: int) -> Skill:
+        """Make an existing version current. The later ones stay."""
+        with self._changing() as change:
+            skill = self._skill(name, checks.count(version, "version"), change)
+            ledger.point(change, name, version=version)
+            ledger.index(change, [documents.parse(skill.markdown)])
+        return skill
+
+    def delete(self, name: str) -> bool:
+        """Forget a skill with its versions, runs and proposals, and say whether it was there."""
+        with self._backend.removing(SKILLS) as change:
+            return ledger.remove(change, _key(name), self._backend.settings.max_delay)
+
+    def export(self, folder: str | PathLike[str], *names: str) -> "List[Path]":
+        """Write these skills, or all, as `folder/name/SKILL.md`, and return the files."""
+        chosen = [self.get(name) for name in dict.fromkeys(names)] or self.list()
+        return documents.write(checks.path(folder), chosen)
+
+    def record_run(
+        self,
+        name: str,
+        *,
+        task: str,
+        score: float,
+        feedback: str = "",
+        scores: Mapping[str, float] | None = None,
+        missing_instruction: str = "",
+        version: int | None = None,
+        session_id: checks.Id | Session | None = None,
+    ) -> Run:
+        """Record how well a skill did a task.
+
+        Args:
+            name: The skill.
+            task: What it was used for.
+            score: From 0 to 1.
+            feedback: A summary of what went well and badly.
+            scores: A score for each dimension.
+            missing_instruction: What the skill should have said.
+            version: The version that ran; by default the current one.
+            session_id: Whose text the run holds. That session's `erase` removes the run. Given a
+                `Session`, so does the `erase` of any session that it reads.
+        """
+        if scores is not None and not isinstance(scores, Mapping):
+            raise InvalidArgumentError("scores must map each dimension's name to its score")
+        dimensions = {
+            checks.name(key, "a dimension"): judging.score(value, f"the score of {key!r:.80}")
+            for key, value in (scores or {}).items()
+        }
+        scopes = _scopes(session_id)
+        row = {
+            "task": checks.text(task, "the task"),
+            "score": judging.score(score),
+            "scores": json.dumps(dimensions),
+            "feedback": judging.note(feedback, "the feedback"),
+            "missing_instruction": judging.note(missing_instruction, "the missing instruction"),
+            "session": scopes[0].key if scopes else None,
+        }
+        with changing(self._db, SKILLS) as change:
+            row.update(name=name, version=self._skill(name, version, change).version)
+            new = ledger.add_quoting(self._db, change, runs_table, row, scopes)
+            return values.run(change.connection.execute(ledger.RUN, {"id": new}).one())
+
+    def runs(self, name: str, *, limit: int = 100) -> "List[Run]":
+        """Return a skill's runs, newest first."""
+        given = {"skill": self.get(name).name, "most": checks.count(limit, "limit")}
+        return [values.run(row) for row in self._db.rows(ledger.RUNS, given)]
+
+    def _propose(
+        self, name: str, *, model: Model, threshold: float = judging.THRESHOLD
+    ) -> Calls[Proposal]:
+        """Have a model rewrite a skill from its current version's latest weak runs.
+
+        The skill does not change until `approve`.
+
+        Args:
+            name: The skill.
+            model: Any LangChain chat model, or a name such as "openai:gpt-4o-mini".
+            threshold: A run that scored below this is weak.
+
+        Raises:
+            ModelError: The model failed, or wrote junk, an empty skill or a renamed one.
+        """
+        return self._rewrite(self.get(name), model, judging.score(threshold, "threshold"), None)
+
+    def _rewrite(
+        self, skill: Skill, model: Model, threshold: float, keys: Sequence[str] | None
+    ) -> Calls[Proposal]:
+        """With `keys`, the model sees only the runs that quote no other session."""
+        name, version = skill.name, skill.version
+        if not (weak := ledger.weak_runs(self._db, name, version, threshold, WEAK_RUNS, keys)):
+            raise InvalidArgumentError(
+                f"version {version} of {name!r} has no weak run (a score below {threshold}) to "
+                "learn from; record one first"
+            )
+        answer = yield from judging.rewrite(model, skill, [values.run(run) for run in weak])
+        row = {"name": name, "version": version, "status": "proposed"}
+        row.update(answer.model_dump(exclude={"new_markdown"}), new_text=answer.new_markdown)
+        with changing(self._db, SKILLS) as change:
+            stored = self._proposal(ledger.add_proposal(self._db, change, row, weak), change)
+        return values.proposal(stored)
+
+    def proposal(self, id: str) -> Proposal:
+        """Return a proposal, with its diff."""
+        return values.proposal(self._proposal(id))
+
+    def proposals(
+        self, name: str | None = None, *, status: ProposalStatus | None = None
+    ) -> "List[Proposal]":
+        """Return the proposals for one skill or for all, newest first."""
+        found = ledger.PROPOSALS
+        if name is not None:
+            found = found.where(p.name == self.get(name).name)
+        if status is not None:
+            if status not in ("proposed", "approved", "rejected"):
+                raise InvalidArgumentError("status must be proposed, approved or rejected")
+            found = found.where(p.status == status)
+        return [values.proposal(row) for row in self._db.rows(found)]
+
+    def approve(self, id: str, *, markdown: str | None = None) -> Skill:
+        """Make a proposal, or your edit of it, the skill's next version, and return that.
+
+        Approving again changes nothing.
+
+        Raises:
+            ConflictError: The skill has changed since, or the proposal was decided otherwise.
+        """
+        with self._changing() as change:
+            found = self._proposal(id, change)
+            if found.status == "approved" and markdown in (None, found.new_text):
+                return self._skill(found.name, found.new_version, change)
+            _check_open(found)
+            if (current := self._skill(found.name, None, change).version) != found.version:
+                raise ConflictError(
+                    f"proposal {id} rewrites version {found.version} of {found.name!r}, but the "
+                    f"skill has changed to version {current}; reject it and propose again"
+                )
+            text = found.new_text if markdown is None else markdown
+            document = documents.parse_rewrite(found.name, found.old_text, text)
+            number = ledger.add_version(change, document)
+            ledger.index(change, [document])
+            ledger.decide(change, id, status="approved", new_version=number, new_text=text)
+            return self._skill(found.name, number, change)
+
+    def reject(self, id: str) -> Proposal:
+        """Close a proposal, and leave the skill as it is. Rejecting again changes nothing.
+
+        Raises:
+            ConflictError: It was approved.
+        """
+        with changing(self._db, SKILLS) as change:
+            if (found := self._proposal(id, change)).status != "rejected":
+                _check_open(found)
+                ledger.decide(change, id, status="rejected")
+            found = self._proposal(id, change)
+        return values.proposal(found)
+
+    propose, apropose = invoking(_propose), ainvoking(_propose)
+    aadd: Any = twin(add)
+    aget = twin(get)
+    alist = twin(list)
+    ahistory = twin(history)
+    asearch = twin(search)
+    arollback = twin(rollback)
+    adelete = twin(delete)
+    aexport = twin(export)
+    arecord_run = twin(record_run)
+    aruns = twin(runs)
+    aproposal = twin(proposal)
+    aproposals = twin(proposals)
+    aapprove = twin(approve)
+    areject = twin(reject)
+
+
+def _key(name: object) -> str:
+    """A name or an id to look up. What could not be one matches nothing."""
+    if not isinstance(name, str):
+        raise InvalidArgumentError(f"expected a name or an id as text, not {type(name).__name__}")
+    return name if documents.is_name(name) else ""
+
+
+def _scopes(session: checks.Id | Session | None) -> list[Scope]:
+    if isinstance(session, Session):
+        return [session._scope, *map(Scope, session._keys[1:])]
+    return [] if session is None else [scope_of(session)]
+
+
+def _check_open(proposal: Any) -> None:
+    if proposal.status != "proposed":
+        undo = "; `rollback` undoes it" if proposal.status == "approved" else "; propose again"
+        raise ConflictError(f"proposal {proposal.id} was already {proposal.status}{undo}")
