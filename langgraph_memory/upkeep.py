@@ -15,7 +15,7 @@ from langgraph_memory.ledger.database import Database
 from langgraph_memory.search.vectors import Vectorizer
 
 TICK = 0.5
-REST_AFTER_FAILURE = 5.0
+REST_AFTER_FAILURE = 2.0
 
 log = logging.getLogger(__name__)
 

@@ -3,8 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 
-from langgraph_memory.errors import LangGraphMemoryError
-from langgraph_memory.graph.engine import RefusedError
+from langgraph_memory.graph.engine import RefusedError, describe
 from langgraph_memory.graph.engines import Engines
 from langgraph_memory.graph.facts import Extractor
 from langgraph_memory.ledger import rows
@@ -13,13 +12,6 @@ from langgraph_memory.ledger.database import Database
 from langgraph_memory.ledger.rows import Values
 from langgraph_memory.ledger.sessions import Scope, changing
 from langgraph_memory.types import Extraction
-
-
-def describe(error: BaseException) -> str:
-    """An error for `status`. Another library's message may quote a memory, so it is left out."""
-    if isinstance(error, LangGraphMemoryError | OSError | ImportError):
-        return str(error)
-    return f"unexpected {type(error).__module__}.{type(error).__name__}"
 
 
 class Batches:

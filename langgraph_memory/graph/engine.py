@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from langgraph_memory.errors import GraphError
+from langgraph_memory.errors import GraphError, LangGraphMemoryError
 from langgraph_memory.types import AskMode, Extraction, Graph, Record
 
 
@@ -13,6 +13,13 @@ class RefusedError(GraphError):
 
     No memory is to blame, so the batch is tried again whole.
     """
+
+
+def describe(error: BaseException) -> str:
+    """An error for `status`. Another library's message may quote a memory, so it is left out."""
+    if isinstance(error, LangGraphMemoryError | OSError | ImportError):
+        return str(error)
+    return f"unexpected {type(error).__module__}.{type(error).__name__}"
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager, nullcontext
 
 from sqlalchemy import select, update
 
-from langgraph_memory.graph.engine import Engine, RefusedError
+from langgraph_memory.graph.engine import Engine, RefusedError, describe
 from langgraph_memory.ledger import sessions
 from langgraph_memory.ledger.database import Database
 from langgraph_memory.ledger.schema import store
@@ -50,19 +50,22 @@ class Engines:
             )
         async with self._opening:
             self.opened = True
-            if self._engine:
-                return self._engine
-            if self._settings.cognee_url:
-                from langgraph_memory.graph.server import open_engine as connect
-
-                self._engine = await connect(self._settings)
-                shutil.rmtree(self._folder, ignore_errors=True)  # The graph has moved.
-            else:
-                from langgraph_memory.graph.embedded import open_engine
-
-                url = self._settings.location if self._settings.on_postgres else None
-                self._engine = await open_engine(self._folder, url)
+            try:
+                self._engine = self._engine or await self._connect()
+            except Exception as error:
+                raise RefusedError(describe(error)) from error
             return self._engine
+
+    async def _connect(self) -> Engine:
+        if self._settings.cognee_url:
+            from langgraph_memory.graph import server
+
+            shutil.rmtree(self._folder, ignore_errors=True)  # The graph has moved.
+            return await server.open_engine(self._settings)
+        from langgraph_memory.graph import embedded
+
+        url = self._settings.location if self._settings.on_postgres else None
+        return await embedded.open_engine(self._folder, url)
 
     def settle(self) -> None:
         """Record where the graph is, once something was written there."""

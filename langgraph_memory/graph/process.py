@@ -13,8 +13,9 @@ from filelock import Timeout
 from sqlalchemy import update
 
 from langgraph_memory.errors import StoreError
+from langgraph_memory.graph.engine import describe
 from langgraph_memory.graph.launcher import worker_lock
-from langgraph_memory.graph.worker import Worker, describe
+from langgraph_memory.graph.worker import Worker
 from langgraph_memory.ledger import forgetting, workers
 from langgraph_memory.ledger.database import Database
 from langgraph_memory.ledger.migrations import open_database

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from langgraph_memory.errors import ModelError
-from langgraph_memory.graph.batches import describe
+from langgraph_memory.graph.engine import describe
 from langgraph_memory.graph.engines import Engines
 from langgraph_memory.ledger import claims, requests
 from langgraph_memory.ledger.database import Database

@@ -8,14 +8,13 @@ from collections.abc import Coroutine
 from typing import Any
 
 from langgraph_memory.errors import StoreError
-from langgraph_memory.graph.batches import Batches, describe
+from langgraph_memory.graph.batches import Batches
+from langgraph_memory.graph.engine import describe
 from langgraph_memory.graph.engines import Engines
 from langgraph_memory.graph.serving import serve
 from langgraph_memory.ledger import claims, forgetting, queue, requests, turns
 from langgraph_memory.ledger.database import Database
 from langgraph_memory.settings import Settings
-
-__all__ = ["Worker", "describe"]
 
 POLL = 0.025
 SESSIONS_AT_ONCE = 4

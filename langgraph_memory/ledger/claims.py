@@ -3,9 +3,9 @@
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import accumulate, takewhile
+from itertools import accumulate
 
-from sqlalchemy import func, select, tuple_, update
+from sqlalchemy import case, func, select, tuple_, update
 
 from langgraph_memory.errors import GraphError
 from langgraph_memory.ledger.database import Database
@@ -77,25 +77,23 @@ class Claim:
     def batch(self) -> list[Values]:
         """The rows whose turn it is."""
         ready = (m.session == self.key) & (m.queued <= time.time())
-        sizes = self.db.rows(
-            select(m.position, m.split, m.model, func.length(m.text).label("size"))
+        model = case((m.facts.is_(None), m.model)).label("model")
+        heads = self.db.rows(
+            select(m.position, m.stamp, m.split, model, func.length(m.text).label("size"))
             .where(ready)
             .order_by(m.queued, m.position)
             .limit(self._max_batch)
         )
-        if not sizes:
+        if not heads:
             return []
         # One model to a batch, so that its outage holds up no other rows.
-        sizes = [row for row in sizes if row.model == sizes[0].model][: sizes[0].split]
-        fitting = takewhile(
-            lambda size: size <= BATCH_CHARACTERS, accumulate(r.size for r in sizes)
-        )
-        positions = [row.position for row in sizes[: max(len(list(fitting)), 1)]]
+        heads = [row for row in heads if row.model == heads[0].model][: heads[0].split]
+        fit = sum(size <= BATCH_CHARACTERS for size in accumulate(row.size for row in heads))
+        stamps = {row.position: row.stamp for row in heads[: max(fit, 1)]}
         columns = (m.position, m.stamp, m.attempts, m.vectors, *(m[name] for name in VERSION))
-        chosen = select(*columns).where(
-            m.session == self.key, m.position.in_(positions), m.model == sizes[0].model
-        )
-        return [row._asdict() for row in self.db.rows(chosen.order_by(m.position))]
+        chosen = select(*columns).where(m.session == self.key, m.position.in_(stamps))
+        found = self.db.rows(chosen.order_by(m.position))
+        return [row._asdict() for row in found if row.stamp == stamps[row.position]]
 
     def unchanged(self, change: Change, batch: Sequence[Values]) -> list[Values]:
         """The rows that were not replaced or removed while the worker had them."""

@@ -1,6 +1,5 @@
 """The indexes of the sessions in use, kept in step with the ledger and within a memory budget."""
 
-import heapq
 import threading
 from collections import OrderedDict
 from collections.abc import Iterator, Sequence
@@ -15,7 +14,7 @@ from langgraph_memory.ledger.schema import store
 from langgraph_memory.ledger.sessions import s
 from langgraph_memory.search.entry import Entry
 from langgraph_memory.search.index import Index
-from langgraph_memory.search.vectors import PAGE, PAGE_CHARACTERS, Text
+from langgraph_memory.search.vectors import PAGE
 
 BUDGET_BYTES = 256_000_000
 MOST_SESSIONS = 2_000
@@ -40,38 +39,39 @@ class Cached:
         self.index = Index()
         self.embedder: bytes | None = None
         self.counted = 0
-        self._clock = self._epoch = 0
+        self._clock = self._epoch = self._offered = 0
 
-    def follow(self, db: Database) -> list[Text]:
-        """Take in what has changed, and return the newest of those rows that lack a vector."""
+    def follow(self, db: Database) -> None:
+        """Take in what has changed."""
         values = {"session": self.key, "clock": self._clock}
         if not (state := db.rows(_STATE, values)):
-            return []
+            return
         clock, epoch, removed, self.embedder = state[0]
         if clock == self._clock:
-            return []
+            return
         if epoch != self._epoch or clock < self._clock:  # The second: a backup was restored.
             self.index, self._epoch, self._clock, values["clock"] = Index(), epoch, 0, 0
-        fresh: list[Text] = []
         while page := list(db.rows(_NEXT, values)):
             values["clock"], more = page[-1].changed, len(page) == _LOAD
             if more:  # The page may have ended among the rows of one tick.
                 page = [row for row in page if row.changed != values["clock"]]
                 page += db.rows(_SAME_TICK, values)
-            entries = [Entry._make(row[:-1]) for row in page]
-            self.index.apply(entries)
-            fresh += (
-                Text(*entry[:3])
-                for entry in entries
-                if entry.vectors is None and len(entry.text) <= PAGE_CHARACTERS
-            )
-            fresh = heapq.nlargest(PAGE, fresh)
+            self.index.apply([Entry._make(row[:-1]) for row in page])
             if not more:
                 break
         if self._clock and removed > self._clock:
             self.index.keep([row[0] for row in db.rows(_POSITIONS, values)])
         self._clock = clock
-        return fresh
+
+    def to_embed(self) -> list[int] | None:
+        """The rows that a search should embed first, or None if no row lacks a vector."""
+        waiting = self.index.unembedded(PAGE + 1)
+        if len(waiting) <= PAGE:
+            return waiting or None
+        # Of a bulk load, only one search takes a page. The rest is left to the background.
+        newest = [position for position in waiting if position > self._offered]
+        self._offered = max(waiting)
+        return sorted(newest)[-PAGE:]
 
 
 class Indexes(ForkAware):
@@ -104,10 +104,11 @@ class Indexes(ForkAware):
                 self._bytes -= self._cached.popitem(last=False)[1].counted
             return [self._cached[key] for key in keys]
 
-    def follow(self, db: Database, cached: Cached) -> list[Text]:
-        """Bring an index up to date; see `Cached.follow`."""
+    def follow(self, db: Database, cached: Cached) -> list[int] | None:
+        """Bring an index up to date, and return `Cached.to_embed`."""
         with cached.lock:
-            fresh, size = cached.follow(db), cached.index.nbytes
+            cached.follow(db)
+            fresh, size = cached.to_embed(), cached.index.nbytes
         with self._lock:
             if self._cached.get(cached.key) is cached:
                 self._bytes, cached.counted = self._bytes + size - cached.counted, size

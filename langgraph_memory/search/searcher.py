@@ -16,7 +16,7 @@ from langgraph_memory.ledger.sessions import SHARED
 from langgraph_memory.search.entry import Query, Ranked
 from langgraph_memory.search.indexes import Cached, Indexes, locked
 from langgraph_memory.search.ranking import rank
-from langgraph_memory.search.vectors import Vectorizer, within_page
+from langgraph_memory.search.vectors import Vectorizer
 from langgraph_memory.types import Hit
 
 _MOST_REPEATS = 4_096
@@ -40,9 +40,9 @@ class Searcher:
             if embed and fresh:
                 # The rows still match by words, also on a full disk.
                 with suppress(ModelError, StoreError):
-                    self._vectorizer.embed(each.key, within_page(fresh))
+                    self._vectorizer.embed_these(each.key, fresh)
                 self.indexes.follow(self._db, each)
-            if fresh:
+            if fresh is not None:
                 self._embed_later(each.key)
         return cached
 

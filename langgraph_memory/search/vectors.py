@@ -1,12 +1,12 @@
 """Embedding a store's memories, and keeping all of its vectors to one embedder."""
 
 import time
-from collections.abc import Sequence
-from itertools import accumulate, takewhile
+from collections.abc import Collection, Sequence
+from itertools import accumulate
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from sqlalchemy import bindparam, select, update
+from sqlalchemy import bindparam, func, select, update
 
 from langgraph_memory.errors import ModelError, StoreError
 from langgraph_memory.ledger.database import Database
@@ -25,6 +25,14 @@ RETRY_SECONDS = 60
 _PROBE = "Acme Corp signed a healthcare contract on Friday."
 _SAVE = update(memories).where(
     m.session == bindparam("s"), m.position == bindparam("p"), m.stamp == bindparam("t")
+)
+_WAITING = (
+    select(m.position, m.stamp, m.text)
+    .where(m.session == bindparam("session"), m.vectors.is_(None))
+    .order_by(m.position.desc())
+)
+_SHORT = _WAITING.where(
+    m.position.in_(bindparam("positions", expanding=True)), func.length(m.text) <= PAGE_CHARACTERS
 )
 _EMBEDDER = select(store.c.embedder)
 
@@ -46,7 +54,7 @@ class Vectorizer:
         self.problem: str | None = None
         self._mine: bytes | None = MODEL.encode() if self.embedder.is_default else None
         self._failed: dict[int, float] = {}
-        self._page = PAGE
+        self._page, self._down = PAGE, False
 
     def _signature(self) -> bytes:
         # Neither a class nor its fields tell embedders apart reliably; what they answer does.
@@ -74,13 +82,15 @@ class Vectorizer:
             self._signature()
             vector = self.embedder.query(text)
         except ModelError as error:
-            self.problem = str(error)
+            self.problem, self._down = str(error), True
             return None
+        if self._down:  # So no text was to blame.
+            self._failed, self._page, self._down = {}, PAGE, False
         if not self._failed:
             self.problem = None
         return vector
 
-    def embed(self, key: str, texts: Sequence[Text]) -> None:
+    def _embed(self, key: str, texts: Sequence[Text]) -> None:
         """Embed these versions and keep their vectors."""
         try:
             self.check(self._db.value(_EMBEDDER))
@@ -113,21 +123,26 @@ class Vectorizer:
         if not self._failed:
             self.problem = None
 
+    def _resting(self) -> list[int]:
+        recent = time.monotonic() - RETRY_SECONDS
+        return [position for position, at in list(self._failed.items()) if at > recent]
+
+    def embed_these(self, key: str, positions: Collection[int]) -> None:
+        """Embed as many of these rows as a search can wait for, newest first."""
+        wanted = sorted(set(positions).difference(self._resting()))[-self._page :]
+        found = self._db.rows(_SHORT, {"session": key, "positions": wanted})
+        if texts := _within_page([Text(*row) for row in found]):
+            self._embed(key, texts)
+
     def embed_page(self, key: str, *, until: int | None = None) -> bool:
         """Embed some of a session's newest waiting rows. False means that none is left.
 
         With `until`, a tick, later rows are left alone and rows that just failed are not spared.
         """
-        waiting = select(m.position, m.stamp, m.text).where(m.session == key, m.vectors.is_(None))
-        recent = time.monotonic() - RETRY_SECONDS
-        resting = [position for position, at in list(self._failed.items()) if at > recent]
-        if until is not None:
-            waiting = waiting.where(m.stamp <= until)
-        elif resting:
-            waiting = waiting.where(m.position.not_in(resting))
-        found = self._db.rows(waiting.order_by(m.position.desc()).limit(self._page))
+        which = m.position.not_in(self._resting()) if until is None else m.stamp <= until
+        found = self._db.rows(_WAITING.where(which).limit(self._page), {"session": key})
         if texts := [Text(*row) for row in found]:
-            self.embed(key, within_page(texts) or texts[:1])
+            self._embed(key, _within_page(texts) or texts[:1])
         return bool(texts)
 
     def waiting_sessions(self) -> list[str]:
@@ -144,7 +159,7 @@ class Vectorizer:
         self.problem = None
 
 
-def within_page(texts: Sequence[Text]) -> Sequence[Text]:
+def _within_page(texts: Sequence[Text]) -> Sequence[Text]:
     """The first texts, as many as can be embedded without a long wait."""
-    sizes = accumulate(len(each.text) for each in texts[:PAGE])
-    return texts[: len(list(takewhile(lambda size: size <= PAGE_CHARACTERS, sizes)))]
+    sizes = accumulate(len(each.text) for each in texts)
+    return texts[: sum(size <= PAGE_CHARACTERS for size in sizes)]

@@ -1,0 +1,171 @@
+"""The worker with a language model, for which a loopback server stands in."""
+
+import json
+import threading
+
+import pytest
+
+from langgraph_memory import GraphError, Memory
+from tests.model_server import ModelServer
+from tests.stores import ON_POSTGRES, eventually, files_holding, new_location, run_python
+
+MODEL = "openai:stand-in"
+
+
+@pytest.fixture(scope="module")
+def setup(tmp_path_factory):
+    with (
+        ModelServer() as server,
+        pytest.MonkeyPatch.context() as patch,
+        new_location(tmp_path_factory.mktemp("model")) as location,
+    ):
+        for name, value in server.env.items():
+            patch.setenv(name, value)
+        with Memory(location, model=MODEL, debounce=0.1) as memory:
+            yield server, memory, location
+
+
+@pytest.fixture
+def server(setup):
+    setup[0].requests.clear()
+    yield setup[0]
+    setup[0].fault = None
+
+
+@pytest.fixture
+def memory(setup):
+    return setup[1]
+
+
+@pytest.fixture
+def location(setup):
+    return setup[2]
+
+
+def sent(server):
+    return json.dumps(server.requests)
+
+
+def test_one_call_serves_many_memories_and_each_fact_keeps_its_source(server, memory, user):
+    server.fault, calls = "unknown_source", memory.status().model_calls
+    session = memory.session(user)
+    added = session.add_many(f"Mara Voss signed Client{n} Ltd" for n in range(40))
+    session.flush()
+    assert len(server.requests) == memory.status().model_calls - calls <= 2
+    hit = session.search("Client17")[0]
+    assert hit.id == added[17].id
+    assert (str(hit.facts[0]), hit.facts[0].memory_id) == ("Mara Voss signed Client17 Ltd", hit.id)
+    assert "phantom" not in session.graph().model_dump_json().lower()
+
+
+def test_a_row_written_with_no_model_is_sent_to_none(server, memory, location, user):
+    with Memory(location, debounce=0.1) as plain:
+        plain.session(user).add("I live in Privatetown")
+        memory.session(user).add("I moved to Graz")
+        memory.flush()
+    assert ("Graz" in sent(server), "Privatetown" in sent(server)) == (True, False)
+    assert len(memory.session(user).list()) == 2
+
+
+def test_a_contradiction_supersedes_and_can_be_undone(server, memory, user):
+    session = memory.session(user)
+    old = session.add("I live in Porto")
+    session.add_many(f"Invoice {n} was paid" for n in range(60))
+    session.flush()
+    new = session.add("I moved to Graz")
+    session.search("Graz")
+    session.flush()
+    assert "Porto" not in session.recall("Where do I live? Porto?")
+    assert "porto" not in session.ask("Where do I live?", only_context=True).text.lower()
+    assert [r.text for r in session.history(new.id)] == [old.text, new.text]
+    assert session.history(old.id) == session.history(new.id)
+    assert session.restore(old.id) == old
+    session.flush()
+    assert (session.list()[0], session.history(new.id)) == (old, [new])
+
+
+def test_ask_answers_with_its_sources(server, memory, user):
+    added = memory.session(user).add("Mara Voss runs Borealis Ltd")
+    answer = memory.session(user).ask("Who runs Borealis Ltd?")
+    assert "Mara Voss" in answer.text
+    assert [hit.id for hit in answer.sources] == [added.id]
+
+
+def test_a_purge_calls_no_model(server, memory, user):
+    session = memory.session(user)
+    added = session.add_many(f"Mara Voss signed Client{n} Ltd" for n in range(5))
+    session.flush()
+    server.requests.clear()
+    batches = memory.status().batches
+    for record in added[:3]:
+        session.delete(record.id)
+    session.flush()
+    assert (server.requests, memory.status().batches) == ([], batches + 1)
+
+
+def test_changes_during_a_batch_win_and_an_add_joins_the_next(server, memory, location, user):
+    session, arrived, go = memory.session(user), threading.Event(), threading.Event()
+
+    def hold(_):
+        arrived.set()
+        go.wait(120)
+
+    server.fault = hold
+    doomed, changed = session.add_many(["The word is Xylophrax", "I work at Oldco Ltd"])
+    assert arrived.wait(120)
+    session.delete(doomed.id)
+    session.update(changed.id, "I work at Newco Ltd")
+    session.add("Latecomer Inc called")
+    assert session.search("Latecomer")
+    go.set()
+    session.flush()
+    graph = session.graph().model_dump_json().lower()
+    assert [word in graph for word in ("newco", "latecomer", "oldco", "phrax")] == [1, 1, 0, 0]
+    assert ON_POSTGRES or files_holding(location, "xylophrax") == []
+
+
+@pytest.mark.parametrize("fault", [429, 500, "malformed"])
+def test_a_failure_shows_in_status_and_the_write_lands_later(server, memory, user, fault):
+    server.fault, session = fault, memory.session(user)
+    session.add_many(["Mara Voss runs Borealis Ltd", "Borealis Ltd paid $5M"])
+    error = eventually(lambda: memory.status().last_error)
+    assert str(fault) in error
+    assert "Borealis" not in error and server.key not in error
+    assert len(session.search("Borealis")) == 2
+    server.fault = None
+    memory.flush()
+    assert (memory.status().last_error, memory.status().pending) == (None, 0)
+
+
+def test_a_poison_row_is_parked_alone_and_blocks_no_other_session(server, memory, user):
+    server.fault = lambda text: 500 if "Poison" in text else None
+    session, other = memory.session(user), memory.session(f"{user}-other")
+    session.add_many([*(f"Client{n} Ltd signed" for n in range(12)), "Poison Ltd signed"])
+    other.add("Mara Voss runs Borealis Ltd")
+    assert "Mara Voss" in other.ask("Who runs Borealis Ltd?").text
+    with pytest.raises(GraphError, match=r"1 memories.*retry_failed.*500"):
+        memory.flush()
+    assert (memory.status().failed, memory.status().pending) == (1, 0)
+    other.flush()
+    server.fault = None
+    assert memory.retry_failed() == 1
+    memory.flush()
+
+
+def test_writes_under_a_wrong_key_land_once_it_is_corrected(server, location, user, monkeypatch):
+    script = """
+        import sys, time
+        from langgraph_memory import Memory
+        memory = Memory(sys.argv[1], model=sys.argv[2], debounce=0)
+        memory.session(sys.argv[3]).add_many(f"Client{n} Ltd signed" for n in range(20))
+        while not memory.status().failed:
+            time.sleep(0.1)
+        print(memory.status().failed, memory.status().last_error)
+    """
+    with monkeypatch.context() as patch:
+        patch.setenv("OPENAI_API_KEY", "wrong")
+        assert run_python(script, location, MODEL, user).stdout.startswith("20 the model")
+    with Memory(location, model=MODEL) as restarted:
+        restarted.flush()
+        graph = restarted.session(user).graph().model_dump_json().lower()
+    assert all(f"client{n} ltd" in graph for n in range(20))
