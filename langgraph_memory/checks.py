@@ -16,7 +16,6 @@ Moment = datetime | date | str
 Labels = str | Iterable[str] | None
 
 MEMORY_BYTES = 1_000_000
-FILE_BYTES = 100_000_000
 QUERY_BYTES = 100_000
 METADATA_BYTES = 64_000
 METADATA_DEPTH = 32

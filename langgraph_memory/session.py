@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from langgraph_memory import asking, checks, ingesting
+from langgraph_memory import asking, checks
 from langgraph_memory.backend import Backend
 from langgraph_memory.checks import Id, Labels, Moment
 from langgraph_memory.errors import InvalidArgumentError
@@ -192,7 +192,9 @@ class Session:
 
         A file that cannot be read is named in the report's `failed`, and stops no other.
         """
-        return ingesting.ingest(self._backend, self._scope, paths)
+        from langgraph_memory.ingesting import ingest
+
+        return ingest(self._backend, self._scope, paths)
 
     def export(self, path: str | PathLike[str]) -> int:
         """Write all that this session holds as JSON Lines, and count its memories."""

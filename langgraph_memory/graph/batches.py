@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 
-from langgraph_memory.graph.engine import RefusedError, describe
+from langgraph_memory.graph.engine import RefusedError, RejectedError, describe
 from langgraph_memory.graph.engines import Engines
 from langgraph_memory.graph.facts import Extractor
 from langgraph_memory.ledger import rows
@@ -70,7 +70,9 @@ class Batches:
                 found = await engine.add(self._engines.dataset(claim.key), memories)
                 self._engines.settle()
                 claim.acknowledge(batch, found)
-            except RefusedError:
+            except RejectedError:
+                with claim.changing() as change:
+                    change.set(torn=False)
                 raise
             except (Exception, asyncio.CancelledError):
                 # If the claim was lost, its new holder may have purged before this write landed.

@@ -8,7 +8,11 @@ from langgraph_memory.errors import GraphError, LangGraphMemoryError
 from langgraph_memory.types import AskMode, Extraction, Graph, Record
 
 
-class RefusedError(GraphError):
+class RejectedError(GraphError):
+    """A batch failed, and left nothing behind. One of its memories may be to blame."""
+
+
+class RefusedError(RejectedError):
     """A provider or server is unreachable, busy or rejects the key, and nothing was changed.
 
     No memory is to blame, so the batch is tried again whole.
@@ -37,7 +41,7 @@ class Engine(Protocol):
 
     The worker runs `add`, `drop` and `graph` one at a time, and never while an `ask` reads the
     same dataset. An `ask` may overlap calls on other datasets. After an `add` that crashed, or
-    raised anything but `RefusedError`, the worker drops the dataset and builds it again.
+    raised anything but a `RejectedError`, the worker drops the dataset and builds it again.
     """
 
     extracts: bool

@@ -1,6 +1,7 @@
 """A worker's life as a process: its lock, its heartbeat, its signals and its end."""
 
 import asyncio
+import logging
 import os
 import secrets
 import signal
@@ -69,15 +70,18 @@ def _work(db: Database, worker: Worker, setup: str | None) -> None:
     for each in (signal.SIGTERM, signal.SIGINT):
         signal.signal(each, lambda *_: worker.stop())
     done = threading.Event()
-    workers.beat(db, worker.id, setup)
-    db.change(update(store).values(error=None))
+    with suppress(StoreError):
+        workers.beat(db, worker.id, setup)
+        db.change(update(store).values(error=None))
     heart = threading.Thread(target=_beat, args=(db, worker, setup, done), daemon=True)
     heart.start()
     try:
         asyncio.new_event_loop().run_until_complete(worker.run())
-        forgetting.scrub(db)
+        with suppress(StoreError):  # The next worker or `flush` does it then.
+            forgetting.scrub(db)
     except Exception as error:
-        db.change(update(store).values(error=f"the worker stopped: {describe(error)}"))
+        with suppress(StoreError):
+            db.change(update(store).values(error=f"the worker stopped: {describe(error)}"))
         raise
     finally:
         done.set()
@@ -91,7 +95,8 @@ def _beat(db: Database, worker: Worker, setup: str | None, done: threading.Event
     last = time.monotonic()
     while not done.wait(0.2):
         if db.dialect.removed():
-            os._exit(0)
+            logging.getLogger(__name__).error("the store at %s was removed", db.dialect.name)
+            os._exit(0 if setup else 1)
         with suppress(StoreError):
             if setup and workers.must_retire(db, worker.id):
                 worker.stop()

@@ -126,7 +126,7 @@ class Claim:
             else:
                 values = {"split": max(len(batch) // 4, 1), "queued": change.now + backoff(0)}
             self._update(change, batch, **values)
-            change.set(error=error, **({"torn": False} if refused else {}))
+            change.set(error=error)
 
     def _update(self, change: Change, batch: Sequence[Values], **values: object) -> None:
         versions = [(row["position"], row["stamp"]) for row in batch]

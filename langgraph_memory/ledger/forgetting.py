@@ -4,7 +4,7 @@ import time
 from collections.abc import Collection
 from itertools import groupby
 
-from sqlalchemy import ColumnElement, delete, select, update
+from sqlalchemy import ColumnElement, delete, exists, select, update
 
 from langgraph_memory.errors import StoreError
 from langgraph_memory.ledger import rows
@@ -58,12 +58,13 @@ def forget(change: Change, ids: Collection[str], delay: float) -> list[str]:
     for start in range(0, len(wanted), _PAGE):
         page = wanted[start : start + _PAGE]
         which = m.position.in_([rows.position_of(each) for each in page]) & m.id.in_(page)
-        # A file that lost a passage is read again by the next `ingest`.
-        sources = select(m.source).where(m.session == change.session, which)
-        change.connection.execute(
-            delete(files).where(files.c.session == change.session, files.c.path.in_(sources))
-        )
+        sources = select(m.source).where(m.session == change.session, which).distinct()
+        paths = [path for path in change.connection.scalars(sources) if path]
         gone += remove(change, which)
+        if paths:  # While a file has passages left, loading it unchanged brings none back.
+            left = exists().where(m.session == change.session, m.source == files.c.path)
+            emptied = (files.c.session == change.session) & files.c.path.in_(paths) & ~left
+            change.connection.execute(delete(files).where(emptied))
         superseded = (h.session == change.session) & h.id.in_(page)
         gone += change.connection.scalars(delete(history).where(superseded).returning(h.id)).all()
     purge(change, delay)

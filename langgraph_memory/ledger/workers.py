@@ -37,7 +37,8 @@ def live(db: Database) -> tuple[Worker, ...]:
     return tuple(
         Worker(host=row.host, pid=row.pid, seen_at=rows.moment(row.seen))
         for row in recent
-        if row.host != socket.gethostname() or _is_running(row.pid)
+        # Containers that share a database may share a host name without seeing each other's pids.
+        if not db.dialect.one_writer or row.host != socket.gethostname() or _is_running(row.pid)
     )
 
 

@@ -152,7 +152,7 @@ def test_a_poison_row_is_parked_alone_and_blocks_no_other_session(server, memory
     memory.flush()
 
 
-def test_writes_under_a_wrong_key_land_once_it_is_corrected(server, location, user, monkeypatch):
+def test_writes_under_a_wrong_key_land_once_it_is_corrected(server, tmp_path, user, monkeypatch):
     script = """
         import sys, time
         from langgraph_memory import Memory
@@ -162,10 +162,11 @@ def test_writes_under_a_wrong_key_land_once_it_is_corrected(server, location, us
             time.sleep(0.1)
         print(memory.status().failed, memory.status().last_error)
     """
-    with monkeypatch.context() as patch:
-        patch.setenv("OPENAI_API_KEY", "wrong")
-        assert run_python(script, location, MODEL, user).stdout.startswith("20 the model")
-    with Memory(location, model=MODEL) as restarted:
-        restarted.flush()
-        graph = restarted.session(user).graph().model_dump_json().lower()
+    with new_location(tmp_path) as location:
+        with monkeypatch.context() as patch:
+            patch.setenv("OPENAI_API_KEY", "wrong")
+            assert run_python(script, location, MODEL, user).stdout.startswith("20 the model")
+        with Memory(location, model=MODEL) as restarted:
+            restarted.flush()
+            graph = restarted.session(user).graph().model_dump_json().lower()
     assert all(f"client{n} ltd" in graph for n in range(20))

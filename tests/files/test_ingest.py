@@ -130,8 +130,11 @@ def test_a_file_loads_again_after_an_erase(session, docs):
     assert texts(session) == before
 
 
-def test_a_deleted_passage_returns_when_its_file_is_loaded_again(session, docs):
+def test_a_deleted_passage_stays_deleted_until_all_of_its_file_has_gone(session, docs):
     session.ingest(docs / "deals.csv")
+    session.delete(session.list()[0].id)
+    session.ingest(docs / "deals.csv")
+    assert texts(session) == ["name: Borealis; city: Oslo"]
     session.delete(session.list()[0].id)
     session.ingest(docs / "deals.csv")
     assert texts(session) == ["name: Acme; city: Porto", "name: Borealis; city: Oslo"]
