@@ -7,13 +7,14 @@ import sqlite3
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 from sqlalchemy import Connection, NullPool, Table, Text, TypeDecorator, create_engine, event
 from sqlalchemy.dialects import sqlite
-from sqlalchemy.engine import URL, Dialect, make_url
+from sqlalchemy.engine import URL, Dialect, ExceptionContext, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from langgraph_memory.errors import InvalidArgumentError, StoreError
@@ -25,6 +26,30 @@ _ENGINE: dict[str, Any] = {
     "isolation_level": "AUTOCOMMIT",
     "hide_parameters": True,
 }
+_LIBPQ = {
+    "connect_timeout": "10",
+    "keepalives_idle": "15",
+    "keepalives_interval": "5",
+    "keepalives_count": "3",
+    "tcp_user_timeout": "30000",
+}
+# The keepalives free a vanished host's locks in half a minute, instead of two hours. A server's
+# own defaults may drop an idle lock, or acknowledge a write that is not yet on disk.
+_SETTINGS = f"""
+    SET search_path = {SCHEMA}; SET default_transaction_isolation = 'read committed';
+    SET tcp_keepalives_idle = 15; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3;
+    SET idle_session_timeout = 0; SET idle_in_transaction_session_timeout = '{BUSY_SECONDS}s';
+    SELECT set_config('synchronous_commit', 'on', false)
+    WHERE current_setting('synchronous_commit') = 'off'
+"""
+_SAMPLED_TEXT = f"""
+    SELECT attrelid::regclass::text, quote_ident(attname)
+    FROM pg_attribute JOIN pg_class ON pg_class.oid = attrelid
+    WHERE relnamespace = '{SCHEMA}'::regnamespace AND relkind = 'r' AND atttypid = 'text'::regtype
+    AND attstattarget IS DISTINCT FROM 0
+    AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = attrelid AND attnum = ANY(indkey))
+"""
+_NO_TABLE = "42P01"
 
 
 class _Escaped(TypeDecorator[str]):
@@ -112,40 +137,43 @@ class Postgres:
     one_writer = False
 
     def __init__(self, location: str) -> None:
-        try:
-            url = make_url(location)
-        except (ArgumentError, ValueError):
-            raise InvalidArgumentError(
-                "location is not of the form postgresql://user:password@host:port/database"
-            ) from None
+        url = _parse(location)
         self.name = url.set(query={}).render_as_string(hide_password=True)
+        self._removed = False
         try:
             self.engine = create_engine(
-                url.set(drivername="postgresql+psycopg"),
-                connect_args={"connect_timeout": 10, "keepalives_idle": 15},
+                url.set(drivername="postgresql+psycopg", query={**_LIBPQ, **url.query}),
+                client_encoding="utf8",
                 use_native_hstore=False,
                 **_ENGINE,
             )
         except ImportError:
             raise StoreError("Postgres needs this package's `postgres` extra") from None
         event.listen(self.engine, "connect", self._prepare, insert=True)
-        # Only this host's worker lock and scratch files.
-        digest = hashlib.sha256(f"{Path.home()} {location}".encode()).hexdigest()[:16]
+        event.listen(self.engine, "handle_error", self._note_removal)
+        # Only this host's worker lock and scratch files. Others can read the folder's name.
+        place = f"{Path.home()} {url.difference_update_query(['password'])!r}"
+        digest = hashlib.sha256(place.encode()).hexdigest()[:16]
         self.folder = Path(tempfile.gettempdir(), f"langgraph-memory-{digest}")
         self.folder.mkdir(mode=0o700, exist_ok=True)
+        if hasattr(os, "geteuid") and self.folder.lstat().st_uid != os.geteuid():
+            raise StoreError(f"{self.folder} belongs to another user; set TMPDIR to your own")
 
     @staticmethod
     def _prepare(connection: Any, _: object) -> None:
         connection.autocommit = True
-        # The keepalives free a vanished host's locks in half a minute, instead of two hours.
-        connection.execute(
-            f"SET search_path = {SCHEMA}; SET default_transaction_isolation = 'read committed';"
-            "SET tcp_keepalives_idle = 15; SET tcp_keepalives_interval = 5;"
-            "SET tcp_keepalives_count = 3"
-        )
+        connection.execute(_SETTINGS)
+
+    def _note_removal(self, context: ExceptionContext) -> None:
+        error = context.original_exception
+        # A refused connection carries no error code.
+        no_database = re.search(r'FATAL: +database ".*" does not exist', str(error))
+        if no_database or getattr(error, "sqlstate", None) == _NO_TABLE:
+            self._removed = True
 
     def removed(self) -> bool:
-        return False
+        """Whether the database or the schema was found to have been dropped."""
+        return self._removed
 
     def insert(self, table: Table) -> Any:
         from sqlalchemy.dialects import postgresql
@@ -160,19 +188,29 @@ class Postgres:
             if not holder.exec_driver_sql(f"SELECT to_regnamespace('{SCHEMA}')").scalar():
                 holder.exec_driver_sql(f"CREATE SCHEMA {SCHEMA}")
             yield
+            # The planner's statistics quote rows, and would keep a deleted one's text.
+            for table, column in holder.exec_driver_sql(_SAMPLED_TEXT).all():
+                holder.exec_driver_sql(f"ALTER TABLE {table} ALTER {column} SET STATISTICS 0")
 
     @contextmanager
     def lock(self, name: str) -> Iterator[Callable[[], bool] | None]:
         """Yield a check that the lock is still held, or None if another worker has it."""
-        with self.engine.connect() as holder:
 
-            def held() -> bool:
-                with suppress(DBAPIError):
-                    return not holder.invalidated and bool(holder.exec_driver_sql("SELECT 1"))
-                return False
+        def succeeds(statement: str) -> bool:
+            with suppress(DBAPIError):
+                return not holder.invalidated and bool(holder.exec_driver_sql(statement).scalar())
+            return False
 
-            won = holder.exec_driver_sql(f"SELECT pg_try_advisory_lock({_lock_number(name)})")
-            yield held if won.scalar() else None
+        try:
+            holder = self.engine.connect()
+        except DBAPIError:
+            raise StoreError(f"cannot connect to {self.name} to lock a session") from None
+        with holder:
+            won = succeeds(f"SELECT pg_try_advisory_lock({_lock_number(name)})")
+            try:
+                yield partial(succeeds, "SELECT 1") if won else None
+            finally:
+                succeeds("SELECT pg_advisory_unlock_all()")  # Closing frees it a little later.
 
     def scrub(self, connection: Connection) -> bool:
         """Free the deleted rows. The server's WAL and backups are out of a client's reach."""
@@ -180,8 +218,22 @@ class Postgres:
             f"SELECT string_agg(quote_ident(tablename), ',') FROM pg_tables "
             f"WHERE schemaname = '{SCHEMA}'"
         )
-        connection.exec_driver_sql(f"VACUUM {tables.scalar()}")
+        # This reads only the pages that changed, and waits for nobody. Autovacuum does the rest.
+        options = "SKIP_LOCKED, INDEX_CLEANUP OFF, TRUNCATE OFF"
+        connection.exec_driver_sql(f"VACUUM ({options}) {tables.scalar() or 'store'}")
         return True
+
+
+def _parse(location: str) -> URL:
+    with suppress(ArgumentError, ValueError):
+        url = make_url(location)
+        # After a bare @ in the password, the rest of it would be shown as the host.
+        if "@" not in f"{url.host} {url.database} {list(url.query)}":
+            return url
+    raise InvalidArgumentError(
+        "location is not of the form postgresql://user:password@host:port/database; "
+        "write an @ in the password as %40"
+    )
 
 
 def _lock_number(name: str) -> int:
