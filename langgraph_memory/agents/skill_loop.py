@@ -102,13 +102,14 @@ def skill_loop(
     nodes = _Nodes(who, chat, agent, bool(tools), rubric, evaluator, threshold)
 
     graph = StateGraph(State, input_schema=Task)
-    steps: list[Any] = [nodes.load, nodes.run, nodes.grade, nodes.propose]
-    for step in (*steps, *[nodes.rerun] * rerun, nodes.review, nodes.read_back):
-        calls = inspect.isgeneratorfunction(step)
-        forms = (invoking(step), ainvoking(step)) if calls else (step, twin(step))
-        graph.add_node(step.__name__, RunnableLambda(*forms))
-    path = ["propose", *["rerun"] * rerun, "review"]
-    for edge in [(START, "load"), ("load", "run"), ("run", "grade"), *pairwise(path)]:
+    weak = ["propose", "rerun", "review"] if rerun else ["propose", "review"]
+    for name in ("load", "run", "grade", *weak, "read_back"):
+        step = getattr(nodes, name)
+        if inspect.isgeneratorfunction(step):
+            graph.add_node(name, RunnableLambda(invoking(step), ainvoking(step)))
+        else:
+            graph.add_node(name, RunnableLambda(step, twin(step)))
+    for edge in (*pairwise([START, "load", "run", "grade"]), *pairwise(weak)):
         graph.add_edge(*edge)
     graph.add_conditional_edges("grade", _is("passed"), {True: "read_back", False: "propose"})
     graph.add_conditional_edges("review", _is("proposed"), {True: "review", False: "read_back"})

@@ -15,8 +15,8 @@ from langgraph_memory.skills.values import Skill
 
 FILE = "SKILL.md"
 FRONT_MATTER_BYTES = 64_000
-REWRITE_BYTES = 100_000
-"""A model has to write the whole text again, and a diff's cost grows with its square."""
+REWRITE_BYTES = 100_000  # A model has to write the whole text again.
+REWRITE_LINES = 3_000  # A diff's cost grows with their square.
 
 _LEAD = "\ufeff \t\r\n"
 _FRONT_MATTER = re.compile(rf"[{_LEAD}]*+---[ \t]*+\r?\n(.*?)^---[ \t]*+\r?$", re.S | re.M)
@@ -29,9 +29,11 @@ def is_name(name: object) -> bool:
     return isinstance(name, str) and bool(_NAME.fullmatch(name)) and name.isprintable()
 
 
-def parse(markdown: str, limit: int = checks.MEMORY_BYTES) -> Document:
+def parse(markdown: str) -> Document:
     """Check a skill's text, and read its front matter."""
-    if not (found := _FRONT_MATTER.match(checks.text(markdown, "the skill", limit))):
+    if not (found := _FRONT_MATTER.match(checks.text(markdown, "the skill"))):
+        if markdown.lstrip(_LEAD).startswith("---\r") and "\n" not in markdown:
+            raise InvalidArgumentError("the skill's lines end in CR; save it with LF or CRLF")
         raise InvalidArgumentError(
             "the skill has no front matter; begin it with `name:` and `description:` between two "
             "lines of `---` (a str is the skill's text; for a file, pass a pathlib.Path)"
@@ -45,7 +47,7 @@ def parse(markdown: str, limit: int = checks.MEMORY_BYTES) -> Document:
     if not (body := markdown[found.end() :].strip()):
         raise InvalidArgumentError("the skill is empty; write instructions below its front matter")
     declared = (fields.get(key) for key in ("allowed-tools", "allowed_tools", "tools"))
-    tools = next(filter(None, declared), [])
+    tools: Any = next(filter(None, declared), [])
     if isinstance(tools, str):
         tools = _TOOL.findall(tools)
     if not isinstance(tools, list) or not all(isinstance(tool, str) for tool in tools):
@@ -73,18 +75,28 @@ def _load(front_matter: str, lines_before: int) -> dict[str, Any]:
         line = lines_before + 1 + (error.problem_mark.line if error.problem_mark else 0)
         raise InvalidArgumentError(
             f"the front matter is not YAML at line {line}: {error.problem!s:.200}; indent with "
-            "spaces, and put quotes around a value that holds `: `"
+            "plain spaces, and put quotes around a value that holds `: `"
         ) from None
     except (yaml.YAMLError, ValueError, OverflowError, RecursionError) as error:
-        raise InvalidArgumentError(f"the front matter is not YAML: {error!s:.200}") from None
+        cause = str(error).partition("\n")[0]
+        raise InvalidArgumentError(f"the front matter is not YAML: {cause}") from None
     if not isinstance(fields, dict):
         raise InvalidArgumentError("the front matter must be lines of `key: value`")
     return fields
 
 
+def rewritable(markdown: str) -> str:
+    """Accept a text that is short enough to be one side of a proposal."""
+    if checks.text(markdown, "the skill in a proposal", REWRITE_BYTES).count("\n") > REWRITE_LINES:
+        raise InvalidArgumentError(
+            f"the skill in a proposal is over the limit of {REWRITE_LINES:,} lines; split it"
+        )
+    return markdown
+
+
 def parse_rewrite(name: str, old: str, new: str) -> Document:
     """Check a text that is to take the place of a skill's."""
-    document = parse(new, REWRITE_BYTES)
+    document = parse(rewritable(new))
     if document.name != name:
         raise InvalidArgumentError(f"the text renames {name!r} to {document.name!r}; keep the name")
     if new.strip(_LEAD) == old.strip(_LEAD):

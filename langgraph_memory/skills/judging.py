@@ -116,7 +116,7 @@ def evaluated(verdict: Any) -> Grade:
 
 def rewrite(model: structured.Model, skill: Skill, runs: Sequence[Run]) -> Calls[Rewrite]:
     """Have a model rewrite a skill, and check that the result can take its place."""
-    checks.text(skill.markdown, "a skill that is to be rewritten", documents.REWRITE_BYTES)
+    documents.rewritable(skill.markdown)
     data = [fence("skill_file", skill.markdown), *(fence("weak_run", _told(run)) for run in runs)]
     answer = yield from structured.ask(model, Rewrite, _REWRITE, "\n".join(data))
     if skill.markdown.count("\r\n") * 2 > skill.markdown.count("\n"):

@@ -61,6 +61,7 @@ def test_a_folder_is_added_whole_or_not_at_all(memory, tmp_path):
         ("---\nname: a\n---\nDo it.", "no `description`"),
         ("---\n- a\n---\nDo it.", "key: value"),
         (skill("a", body=" "), "empty"),
+        (OLD.replace("\n", "\r"), "end in CR"),
         (skill("a", "Use when: it rains"), "line 3.*quotes"),
         (skill("[a]"), "must be text"),
         (skill("a", r'"\ud800"'), "surrogate"),

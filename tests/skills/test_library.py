@@ -193,3 +193,16 @@ async def test_every_method_has_an_async_twin(skills):
     await skills.arecord_run(NAME, task="Review", score=0.1, feedback="Bad")
     proposal = await skills.apropose(NAME, model=ScriptedChatModel([rewrite()]))
     assert (await skills.aapprove(proposal.id)).markdown == NEW
+
+
+def test_skills_survive_an_export_of_the_store(skills, memory, tmp_path):
+    weak_run(skills, session_id=memory.session("kim", reads="team"))
+    proposal = propose(skills)
+    memory.export(tmp_path / "all.jsonl")
+    with Memory(tmp_path / "copy", worker="external") as copy:
+        copy.import_(tmp_path / "all.jsonl")
+        assert copy.skills.search("review my patch") == skills.list()
+        assert (copy.skills.runs(NAME), copy.skills.proposals()) == (skills.runs(NAME), [proposal])
+        assert copy.status().pending == 0
+        copy.session("team").erase()
+        assert (len(copy.skills.runs(NAME)), copy.skills.proposals()) == (1, [])

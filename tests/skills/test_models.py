@@ -54,6 +54,7 @@ def test_a_model_may_answer_in_text(skills, model):
         (rewrite(NEW.replace("name: code-review", "name: other")), "renames"),
         (rewrite(OLD.strip()), "changes nothing"),
         (rewrite(NEW + "x" * 100_000), "100 kB"),
+        (rewrite(NEW + "x\n" * 3_000), "3,000 lines"),
         (rewrite(confidence=1.5), "from 0 to 1"),
         (rewrite(confidence="nan"), "confidence"),
         (rewrite(confidence="7"), "confidence"),
