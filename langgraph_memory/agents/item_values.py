@@ -15,6 +15,7 @@ from langgraph_memory.ledger.items import PATH_BYTES, address
 
 Fields = Sequence[str] | Literal[False]
 
+VALUE_BYTES = 100_000_000
 VALUE_DEPTH = 100
 _LABELLED_LEVELS = 8
 _SAYS_NOTHING = frozenset({"text", "content", "data", "memory"})
@@ -64,7 +65,7 @@ def encode_value(value: object) -> str:
         encoded = _encode(plain := dict(value))
     except (TypeError, ValueError, RecursionError) as error:
         raise InvalidArgumentError(f"an item's value must hold only JSON values: {error}") from None
-    checks.text(encoded, "the item's value", checks.FILE_BYTES)
+    checks.text(encoded, "the item's value", VALUE_BYTES)
     level: list[Any] = [plain]
     for _ in range(VALUE_DEPTH):
         if any(not isinstance(k, str) for part in level if isinstance(part, dict) for k in part):

@@ -132,7 +132,7 @@ def test_an_item_expires_unless_a_read_refreshes_it(memory, wait, index):
 
 
 def test_a_value_over_the_memory_limit_is_kept_whole_and_found_by_its_start(store):
-    value = {"text": "zeppelin " + "花" * 400_000}
+    value = {"text": "zeppelin " + "🐝" * 300_000}
     store.put(KIM, "small", {"text": "a bicycle"})
     store.put(KIM, "big", value)
     assert store.get(KIM, "big").value == value
