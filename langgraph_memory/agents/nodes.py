@@ -1,0 +1,139 @@
+"""Automatic memory for a hand-built graph, and for `create_react_agent`."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from langchain_core.messages import BaseMessage, SystemMessage
+from langchain_core.runnables import Runnable, RunnableLambda
+from langgraph.types import Overwrite
+
+from langgraph_memory.agents.automatic import Automatic, Placement, joined
+from langgraph_memory.agents.identity import LEFT_OUT, Identity, Reads, SessionId
+from langgraph_memory.agents.unsaved import as_saved, showing
+from langgraph_memory.conversation import Promote
+from langgraph_memory.errors import InvalidArgumentError
+from langgraph_memory.ledger import bodies, shown
+from langgraph_memory.ledger.bodies import Redact
+from langgraph_memory.memory import Memory
+
+Node = Callable[..., dict[str, Any]]
+
+_ADDED = "langgraph-memory-recall"
+"""The id of a system message that the state did not have."""
+
+
+def _state_messages(state: Any) -> list[BaseMessage]:
+    found = (
+        state.get("messages") if isinstance(state, Mapping) else getattr(state, "messages", state)
+    )
+    if not isinstance(found, list):
+        raise InvalidArgumentError("the graph's state needs a list of messages under 'messages'")
+    return bodies.parse(found)
+
+
+def _without_recall(messages: list[BaseMessage]) -> list[BaseMessage]:
+    return [as_saved(each) for each in messages if each.id != _ADDED]
+
+
+def _instructions(system_prompt: str | SystemMessage | None) -> list[BaseMessage]:
+    if isinstance(system_prompt, str):
+        return [SystemMessage(system_prompt)]
+    return [system_prompt] if system_prompt else []
+
+
+def memory_prompt(
+    session_id: SessionId = LEFT_OUT,
+    *,
+    memory: Memory | None = None,
+    reads: Reads = (),
+    system_prompt: str | SystemMessage | None = None,
+    max_tokens: int = 1000,
+    placement: Placement = "system",
+    window: int = 5,
+    redact: Redact | None = None,
+) -> Runnable[Any, list[BaseMessage]]:
+    """Return a runnable from a graph's state to a model's messages, with memory among them.
+
+    Pass it as `create_react_agent`'s `prompt`, or call `(prompt | model).invoke(state)` in a node.
+    It changes no state. `system_prompt` leads the system message, and the other arguments are
+    `MemoryMiddleware`'s.
+    """
+    who = Identity(session_id, memory, reads)
+    automatic = Automatic(who, max_tokens, placement, window, redact=redact)
+
+    def prompt(state: Any) -> list[BaseMessage]:
+        own = _without_recall(_state_messages(state))
+        return automatic.prompt([*_instructions(system_prompt), *own])
+
+    # `create_react_agent` would run a plain function on the event loop.
+    return RunnableLambda(prompt, name="memory_prompt")
+
+
+def recall_node(
+    session_id: SessionId = LEFT_OUT,
+    *,
+    memory: Memory | None = None,
+    reads: Reads = (),
+    system_prompt: str | SystemMessage | None = None,
+    max_tokens: int = 1000,
+    placement: Placement = "system",
+    window: int = 5,
+    redact: Redact | None = None,
+) -> Node:
+    """Return a node after which `state["messages"]` is ready for a model, with memory in it.
+
+    A checkpoint holds the messages without the recalled text, and `remember_node` takes it out of
+    the state again. The arguments are `memory_prompt`'s.
+    """
+    who = Identity(session_id, memory, reads)
+    automatic = Automatic(who, max_tokens, placement, window, redact=redact)
+
+    def recall(state: Any) -> dict[str, Any]:
+        own = _without_recall(_state_messages(state))
+        system = [each for each in own if isinstance(each, SystemMessage)]
+        ready = automatic.prompt([*_instructions(system_prompt), *own])
+        # The prompt has a copy of each message that it added to: the first, or the question.
+        originals = {id(each) for each in own}
+        by_id = {each.id: each for each in own}
+        for number, message in enumerate(ready):
+            if id(message) in originals:
+                continue
+            if isinstance(message, SystemMessage):
+                contents = [each.content for each in system]
+                blank = SystemMessage("Memories are not saved in checkpoints.", id=_ADDED)
+                ready[number] = showing(
+                    message.content, joined(system[0], contents) if system else blank
+                )
+            elif message.id in by_id:
+                ready[number] = showing(message.content, by_id[message.id])
+        # A reducer could only append, and a stream would send the window as new messages.
+        return {"messages": Overwrite(ready)}
+
+    return recall
+
+
+def remember_node(
+    session_id: SessionId = LEFT_OUT,
+    *,
+    memory: Memory | None = None,
+    reads: Reads = (),
+    promote: Promote = "turn",
+    redact: Redact | None = None,
+) -> Node:
+    """Return a node that records the turn. It also serves as a `post_model_hook`.
+
+    The arguments are `MemoryMiddleware`'s.
+    """
+    automatic = Automatic(Identity(session_id, memory, reads), promote=promote, redact=redact)
+
+    def remember(state: Any) -> dict[str, Any]:
+        messages = _state_messages(state)
+        own = _without_recall(messages)
+        calls = bodies.calls_of(own[-1]) if own else ()
+        # What a memory tool is about to do decides what is kept of the turn.
+        if not any(call["name"] in shown.TOOLS for call in calls):
+            automatic.record(own)
+        changed = any(each.id == _ADDED or as_saved(each) is not each for each in messages)
+        return {"messages": Overwrite(own)} if changed and not calls else {}
+
+    return remember

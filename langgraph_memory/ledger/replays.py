@@ -1,0 +1,111 @@
+"""Telling the messages that a client sends again from those that are new."""
+
+from collections.abc import Callable, Sequence
+from itertools import takewhile
+from typing import Any
+
+from langchain_core.messages import BaseMessage, HumanMessage
+from sqlalchemy import Row, bindparam, select
+
+from langgraph_memory.ledger import bodies
+from langgraph_memory.ledger.database import Database
+from langgraph_memory.ledger.echoes import t
+from langgraph_memory.ledger.sessions import s
+from langgraph_memory.ledger.transcripts import INSIDE, Thread
+
+LOOK_BACK = 256
+"""How far from the end of a run's messages a stored one is looked for."""
+
+_ROWS = select(t.position, t.role, t.mark, t.deleted).where(INSIDE).limit(bindparam("most"))
+_FIRST_QUESTIONS = _ROWS.where(t.role == "user").order_by(t.position)
+_LAST_QUESTIONS = _ROWS.where(t.role == "user").order_by(t.position.desc())
+_AFTER = _ROWS.where(t.position > bindparam("after")).order_by(t.position)
+_EPOCH = select(s.epoch).where(s.key == bindparam("session"))
+
+
+class Replays:
+    """Sorts one list of messages. `said` gives a message's text as it would be stored."""
+
+    def __init__(
+        self,
+        db: Database,
+        thread: Thread,
+        messages: Sequence[BaseMessage],
+        said: Callable[[BaseMessage], str],
+    ) -> None:
+        self._db, self._thread, self._messages, self._said = db, thread, messages, said
+
+    def new_by_id(self) -> list[BaseMessage]:
+        """The new messages, where each id is the caller's own."""
+        questions = [each for each in self._messages if isinstance(each, HumanMessage)]
+        start = self._resent() if questions and not questions[0].id else 0
+        known, new, deleted = self._known(self._messages), [], False
+        for number, message in enumerate(self._messages):
+            row = known.get(message.id)
+            if isinstance(message, HumanMessage):
+                deleted = bool(row and row.deleted)
+            if number >= start and not row and not deleted:
+                new.append(message)
+        return new
+
+    def new_in_run(self) -> Sequence[BaseMessage]:
+        """The new messages of a graph's state, which gave a fresh id to each that had none."""
+        messages, turn = self._messages, bodies.turn_start(self._messages)
+        known = self._known(messages[-LOOK_BACK:])
+        for number in reversed(range(len(messages)) if known else ()):
+            if row := known.get(messages[number].id):
+                return messages[self._past_replies(number, row) :]
+        if not turn:
+            return messages
+        # An erase leaves no trace to know its messages by, and a checkpointer still has them.
+        erased = self._db.value(_EPOCH, {"session": self._thread.session})
+        return messages[max(self._resent(), turn if erased else 0) :]
+
+    def _known(self, messages: Sequence[BaseMessage]) -> dict[str | None, Row[Any]]:
+        ids = {self._thread.digest(each.id): each.id for each in messages if each.id}
+        with self._db.connect() as connection:
+            return {ids[digest]: row for digest, row in self._thread.known(connection, ids).items()}
+
+    def _mark(self, message: BaseMessage) -> str:
+        return self._thread.mark(bodies.role_of(message) or "", self._said(message))
+
+    def _rows(self, statement: Any, most: int, **values: int) -> Sequence[Row[Any]]:
+        return self._db.rows(statement, {**self._thread.values, "most": most, **values})
+
+    def _replies(self, number: int, row: Row[Any]) -> tuple[list[BaseMessage], list[str]]:
+        """What follows a message in its turn: as given, and as the marks of what is stored."""
+        rest = self._messages[number + 1 :]
+        given = list(takewhile(lambda each: not isinstance(each, HumanMessage), rest))
+        after = self._rows(_AFTER, len(given) + 1, after=row.position) if given else ()
+        return given, [each.mark for each in takewhile(lambda each: each.role != "user", after)]
+
+    def _past_replies(self, number: int, row: Row[Any]) -> int:
+        """Where the new messages begin after a stored one. A turn keeps its first answer."""
+        given, stored = self._replies(number, row)
+        continues = not row.deleted and stored == [self._mark(m) for m in given[: len(stored)]]
+        return number + 1 + len(stored if continues else given)
+
+    def _resent(self) -> int:
+        """How many leading messages the thread has, going by the words of the user's."""
+        messages, turn = self._messages, bodies.turn_start(self._messages)
+        asks = [number for number, each in enumerate(messages) if isinstance(each, HumanMessage)]
+        last = self._rows(_LAST_QUESTIONS, 2 * len(asks))[::-1]
+        if not last:
+            return 0
+        marks = [self._mark(messages[number]) for number in asks]
+        earlier = sum(number < turn for number in asks)
+        if marks == [row.mark for row in last[-len(asks) :]]:
+            # One turn that comes again was said again, unless it has only grown.
+            given, stored = self._replies(asks[-1], last[-1])
+            grown = len(given) > len(stored) and stored == [*map(self._mark, given[: len(stored)])]
+            if earlier or (grown and not last[-1].deleted):
+                return self._past_replies(asks[-1], last[-1])
+        if not earlier:
+            return 0
+        first = self._rows(_FIRST_QUESTIONS, len(asks))
+        stored_as = {row.mark: row for row in (*first, *last)}
+        matched = list(takewhile(stored_as.__contains__, marks[:earlier]))
+        # A client sends a thread from its start, or up to its end. Anything else is chance.
+        if matched and (matched[0] == first[0].mark or last[-1].mark in matched):
+            return self._past_replies(asks[len(matched) - 1], stored_as[matched[-1]])
+        return 0

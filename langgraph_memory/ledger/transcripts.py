@@ -1,0 +1,240 @@
+"""Writing and reading the messages of one thread."""
+
+import hashlib
+import json
+import time
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlalchemy import Connection, Integer, Row, bindparam, delete, func, insert, select, update
+
+from langgraph_memory.ledger import echoes, turns
+from langgraph_memory.ledger.database import Database
+from langgraph_memory.ledger.echoes import HIDDEN, Source, Wording, k, t
+from langgraph_memory.ledger.reading import m
+from langgraph_memory.ledger.rows import Values
+from langgraph_memory.ledger.schema.turns import message_links, messages
+from langgraph_memory.ledger.sessions import Change
+
+_MINE = t.session == bindparam("session")
+INSIDE = _MINE & (t.thread_key == bindparam("thread_key"))
+_KNOWN = select(t.digest, t.position, t.deleted).where(
+    _MINE, t.digest.in_(bindparam("digests", expanding=True))
+)
+_LAST = select(t.position).where(INSIDE).order_by(t.position.desc()).limit(1)
+_LIVE = select(t.role, t.body, HIDDEN.label("hidden")).where(INSIDE, t.body.is_not(None))
+_BEFORE = (
+    select(t.position)
+    .where(INSIDE, t.body.is_not(None), t.role == "user")
+    .order_by(t.position.desc())
+    .limit(1)
+    .offset(bindparam("turns", type_=Integer))
+    .correlate(None)
+)
+_RECENT = _LIVE.where(t.position >= func.coalesce(_BEFORE.scalar_subquery(), 0)).order_by(
+    t.position
+)
+_INSERT = insert(messages)
+
+
+def _hash(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
+
+
+class Thread:
+    """A thread as the ledger knows it. The one with no name takes the runs that name none."""
+
+    def __init__(self, session: str, name: str | None) -> None:
+        self.session, self.name, self.key = session, name, _hash(name)
+        self.values = {"session": session, "thread_key": self.key}
+
+    def digest(self, message_id: str) -> str:
+        return _hash(self.name, message_id)
+
+    def mark(self, role: str, text: str) -> str:
+        """It outlives a deleted text, so it is too short to single out one guess of many."""
+        return _hash(self.name, role, text.strip())[:6]
+
+    def known(self, connection: Connection, digests: Iterable[str]) -> dict[str, Row[Any]]:
+        """The rows that these messages have, removed or not."""
+        return {
+            row.digest: row
+            for page in turns.pages(digests)
+            for row in connection.execute(_KNOWN, {"session": self.session, "digests": page}).all()
+        }
+
+    def next_position(self, connection: Connection) -> int:
+        # Following the clock keeps the order when an import merges two copies of a thread.
+        return max((connection.scalar(_LAST, self.values) or 0) + 1, int(time.time() * 1e6))
+
+
+@dataclass(slots=True)
+class Entry:
+    """A message that is ready to be stored."""
+
+    row: Values
+    body: Values
+    sources: list[Source] = field(default_factory=list)
+    """The memories that it repeats."""
+    drafts: list[Values] = field(default_factory=list)
+    """The memories that it becomes at once."""
+
+
+def entry(thread: Thread, role: str, body: Values, wait: float | None, model: str | None) -> Entry:
+    """Lay out a message. `wait` is the seconds until its promotion, or None for never."""
+    now = round(time.time(), 6)
+    promotable = role == "user" and bool(body["text"].strip())
+    row = thread.values | {
+        "digest": thread.digest(body["id"]),
+        "role": role,
+        "mark": thread.mark(role, body["text"]),
+        "at": now,
+        "unpromoted": promotable and wait != 0,
+        "due": now + wait if promotable and wait else None,
+        "model": model,
+        "deleted": False,
+        "thread": thread.name,
+        "body": json.dumps(body, ensure_ascii=False, separators=(",", ":")),
+    }
+    return Entry(row, body, drafts=turns.drafts(row) if promotable and wait == 0 else [])
+
+
+def withhold(each: Entry) -> None:
+    """Keep only the trace by which a replay of this message is known."""
+    each.row.update(turns.REMOVED, deleted=True)
+    each.sources, each.drafts = [], []
+
+
+def trace(entries: Sequence[Entry], sources: Sequence[Source], asked: str = "") -> None:
+    """Note which of these memories each message repeats. `asked` is the question before them."""
+    if not sources:
+        return
+    wordings, question = [Wording(source.text) for source in sources], echoes.words(asked)
+    for each in entries:
+        found = echoes.wording(each.body)
+        if each.row["role"] == "user":
+            question = found.words
+            each.sources = [s for s in sources if s.saved and s.text.strip() == found.text]
+            if each.sources:  # The model saved these very words, so they are a memory already.
+                each.row.update(unpromoted=False, due=None)
+                each.drafts = []
+        else:
+            each.sources = [
+                source
+                for source, wording in zip(sources, wordings, strict=True)
+                if found.repeats(wording, set() if source.saved else question)
+            ]
+
+
+def add(change: Change, thread: Thread, entries: Sequence[Entry], model: str | None) -> int:
+    """Append those that are new, and count them. `change` took a tick for each draft."""
+    seen = set(thread.known(change.connection, (each.row["digest"] for each in entries)))
+    position, new = thread.next_position(change.connection), []
+    for each in entries:
+        if each.row["digest"] not in seen:
+            seen.add(each.row["digest"])
+            each.row["position"] = position + len(new)
+            new.append(each)
+    _insert(change, new, model)
+    return sum(not each.row["deleted"] for each in new)
+
+
+def _insert(change: Change, entries: Sequence[Entry], model: str | None) -> None:
+    links: dict[tuple[str, str], Values] = {}
+    for each in entries:
+        owners = [echoes.owner_of(change.connection, s, change.now) for s in each.sources]
+        if None in owners:  # The memory went while the model wrote.
+            withhold(each)
+        digest, promoted = each.row["digest"], each.row["role"] == "user"
+        for source, owner in zip(each.sources, filter(None, owners), strict=False):
+            links[digest, source.id] = echoes.link(
+                change.session, digest, source.id, source.version, owner, promoted=promoted
+            )
+    if entries:
+        change.connection.execute(_INSERT, [each.row for each in entries])
+    if links:
+        change.connection.execute(turns.INSERT_LINKS, list(links.values()))
+    if drafts := [(each.row["digest"], draft) for each in entries for draft in each.drafts]:
+        turns.store_drafts(change, drafts, model)
+
+
+def replace(
+    db: Database,
+    change: Change,
+    thread: Thread,
+    entries: Sequence[Entry],
+    digests: Collection[str] | None,
+    model: str | None,
+    delay: float,
+) -> bool:
+    """Put messages in the place of others, or of all. False means that one was not found."""
+    run, given = change.connection.execute, {each.row["digest"]: each for each in entries}
+    found = run(select(messages).where(INSIDE).order_by(t.position), thread.values).all()
+    live = {row.digest: row for row in found if row.body is not None}
+    old = set(live if digests is None else digests)
+    if not old <= live.keys():
+        return False
+    going = old - given.keys()
+    edited = {d for d in given.keys() & live.keys() if given[d].row["body"] != live[d].body}
+    deleted = {row.digest for row in found if row.deleted}
+    kept = (deleted | live.keys()) - edited
+    new = {digest: each for digest, each in given.items() if digest not in kept}
+
+    for page in turns.pages(going):  # A summary must not cost the turns that wait for the clock.
+        turns.promote(db, change, t.digest.in_(page) & t.due.is_not(None))
+    turns.take_back(change, edited, delay)  # This also has the old text leave the files.
+    sources = _sources(change, going)
+    for each in new.values():  # A summary repeats what it stands for.
+        found_in = echoes.wording(each.body)
+        if each.row["role"] != "user":
+            each.sources = [source for source, wording in sources if found_in.repeats(wording)]
+    mine = t.session == change.session
+    for page in turns.pages(going):
+        run(update(messages).where(mine, t.digest.in_(page)).values(turns.REMOVED))
+    for page in turns.pages(new):
+        run(delete(messages).where(mine, t.digest.in_(page)))
+        run(delete(message_links).where(k.session == change.session, k.digest.in_(page)))
+
+    start = min((live[digest].position for digest in old), default=None)
+    later = [d for d, row in live.items() if start is not None and row.position > start]
+    order = [*given, *(d for d in later if d not in old and d not in given)]
+    places = {d: n for n, d in enumerate(order, thread.next_position(change.connection))}
+    for digest, each in new.items():
+        each.row["position"] = places[digest]
+    if moved := [{"d": d, "position": n} for d, n in places.items() if d not in new]:
+        run(update(messages).where(mine, t.digest == bindparam("d")), moved)
+    _insert(change, list(new.values()), model)
+    return True
+
+
+def _sources(change: Change, digests: Collection[str]) -> list[tuple[Source, Wording]]:
+    """The memories whose text these messages hold."""
+    owner = func.coalesce(k.owner, k.session)
+    linked = select(m.id, m.version, m.text, m.session).where(
+        k.session == change.session, m.session == owner, m.position == k.place
+    )
+    found = {
+        row.id: Source(row.id, row.version, row.text, [row.session])
+        for page in turns.pages(digests)
+        for row in change.connection.execute(linked.where(k.digest.in_(page))).all()
+    }
+    return [(source, Wording(source.text)) for source in found.values()]
+
+
+def recent(db: Database, thread: Thread, count: int) -> list[Row[Any]]:
+    """The rows of the last turns, but none that holds a memory which is no longer current."""
+    reach = count
+    while True:
+        found = db.rows(_RECENT, {**thread.values, "turns": reach, "now": time.time()})
+        shown, skipping = [], False
+        for row in found:
+            skipping = row.hidden if row.role == "user" else skipping
+            if not (skipping or row.hidden):
+                shown.append(row)
+        starts = [number for number, row in enumerate(shown) if row.role == "user"]
+        if len(starts) > count:
+            return shown[starts[-count] :]
+        if sum(row.role == "user" for row in found) <= reach:
+            return shown
+        reach *= 4

@@ -1,0 +1,160 @@
+"""Turns become memories, and forgetting either one takes the other along."""
+
+import time
+from datetime import timedelta
+
+import pytest
+from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
+
+from langgraph_memory import Memory, get_sessionized_tools
+from langgraph_memory.ledger import turns
+from langgraph_memory.testing import tool_call
+from tests.conversation.helpers import calling, stored, texts, turn
+from tests.model_server import ModelServer
+from tests.stores import ON_POSTGRES, eventually, files_holding
+
+TOLD = [HumanMessage("My code word is zebrafish", id="q"), AIMessage("Zebrafish it is", id="a")]
+
+
+@pytest.fixture
+def alice(memory):
+    return memory.session("alice")
+
+
+def test_only_the_users_words_are_promoted(alice):
+    alice.add("Likes tea")
+    asked = HumanMessage(f"{alice.recall('tea')}I keep bees", name="Alice")
+    result = ToolMessage("Sunny", tool_call_id="a")
+    alice.conversation("t").append(
+        [SystemMessage("Rules"), asked, calling("a"), result, ("ai", "Hi")]
+    )
+    assert texts(alice.list()) == ["Likes tea", "I keep bees"]
+    best = alice.search("bees")[0]
+    assert (best.text, best.thread_id, best.author) == ("I keep bees", "t", "Alice")
+
+
+def test_never_waits_for_promote(alice):
+    chat = alice.conversation("t", promote="never")
+    chat.append(TOLD)
+    alice.conversation("other", promote="never").append(turn(1))
+    assert alice.list() == []
+    assert (chat.promote(), chat.promote()) == (1, 0)
+    assert texts(alice.list()) == [TOLD[0].text]
+
+
+def test_the_clock_promotes_a_quiet_thread(alice):
+    alice.conversation("slow", promote=timedelta(hours=1)).append(turn(1))
+    alice.conversation("t", promote=timedelta(seconds=0.05)).append(TOLD)
+    assert texts(eventually(alice.list)) == [TOLD[0].text]
+
+
+def test_a_waiting_turn_keeps_its_writers_model_across_a_restart(location):
+    with Memory(location, worker="external") as first:
+        first.default.conversation("t", promote=timedelta(seconds=0.1)).append(TOLD)
+    with Memory(location, worker="external", model="openai:stand-in") as second:
+        assert texts(eventually(second.default.list)) == [TOLD[0].text]
+        assert "stand-in" not in stored(second)
+        assert second.status().pending == 1
+
+
+def test_a_summary_does_not_cost_a_waiting_turn(alice):
+    chat = alice.conversation("t", promote=timedelta(hours=1))
+    chat.append(TOLD)
+    chat.replace([SystemMessage("The code word is zebrafish")])
+    alice.delete(alice.list()[0].id)
+    assert chat.window() == []
+
+
+@pytest.mark.parametrize("promote", ["turn", "never"])
+@pytest.mark.parametrize("how", ["memory", "message", "thread"])
+def test_what_was_deleted_is_nowhere_and_no_replay_restores_it(memory, alice, how, promote):
+    chat = alice.conversation("t", promote=promote)
+    later = [HumanMessage("Say it again", id="q2"), AIMessage("ZEBRAFISH!", id="a2"), *turn(3)]
+    chat.append(TOLD + later)
+    chat.promote()
+    delete = {"memory": lambda: alice.delete(alice.list()[0].id), "thread": chat.clear}
+    delete.get(how, lambda: chat.delete("q"))()
+    left = [] if how == "thread" else [later[0], *turn(3)]
+    assert chat.window() == left
+    chat.append(TOLD + later)
+    chat.append([TOLD[0], AIMessage("Zebrafish, again")])
+    chat.append([(each.type, each.text) for each in TOLD + later])
+    chat.promote()
+    assert chat.window() == left
+    assert "zebrafish" not in stored(memory).lower()
+    assert alice.threads() == (["t"] if left else [])
+
+
+def test_a_repeat_stays_until_its_last_message_goes(alice):
+    here, there = alice.conversation("t"), alice.conversation("u")
+    here.append([HumanMessage("I keep bees", id=id) for id in "abc"])
+    there.append("I keep bees")
+    here.delete("a")
+    assert [each.thread_id for each in alice.list()] == ["t", "u"]
+    alice.delete(alice.list()[0].id)
+    assert here.window() == []
+    here.clear()
+    assert texts(there.window()) == texts(alice.list()) == ["I keep bees"]
+
+
+def test_a_replaced_memory_leaves_the_window(alice):
+    chat = alice.conversation("t")
+    chat.append(turn(1) + turn(2) + TOLD)
+    alice.update(alice.list()[-1].id, "My code word is otter")
+    assert chat.window(1) == turn(2)
+    assert chat.window(2) == turn(1) + turn(2)
+
+
+@pytest.mark.parametrize("change", ["delete", "update", "expire", "delete shared", "erase shared"])
+def test_a_search_result_does_not_outlive_its_memory(memory, alice, change, monkeypatch):
+    owner = memory.shared if "shared" in change else alice
+    record = owner.add("The code word is zebrafish", ttl=3600)
+    call = tool_call("search_tool", query_text="code word")
+    result = get_sessionized_tools("alice", memory=memory)[1].invoke(call.tool_calls[0])
+    chat = alice.conversation("t")
+    chat.append([("user", "Which code word?"), call, result, ("ai", "Zebrafish."), *turn(2)])
+    assert texts(chat.window())[:4] == ["Which code word?", "", "[not kept]", "Zebrafish."]
+    if change == "expire":
+        later = time.time() + 7200
+        monkeypatch.setattr(time, "time", lambda: later)
+    elif change == "update":
+        owner.update(record.id, "The code word is otter")
+    elif change == "erase shared":
+        owner.erase()
+    else:
+        owner.delete(record.id)
+        assert "zebrafish" not in stored(memory).lower()
+    assert "Zebrafish." not in texts(chat.window())
+    assert chat.window(1) == turn(2)
+
+
+def test_erase_takes_every_thread(memory, alice):
+    alice.conversation("t", promote=timedelta(seconds=0.01)).append(TOLD)
+    alice.erase()
+    turns.promote_due(memory._backend.db)
+    assert alice.threads() == alice.list() == memory.sessions() == []
+
+
+def test_a_model_distils_turns_and_deleted_text_leaves_the_files(location, monkeypatch):
+    with ModelServer() as server:
+        for name, value in server.env.items():
+            monkeypatch.setenv(name, value)
+        with Memory(location, model="openai:stand-in") as memory:
+            alice = memory.session("alice")
+            chat, other = alice.conversation("t"), alice.conversation("u")
+            said = ["Hello there!", "Thanks! My code word is Zebrafish.", "I keep bees."]
+            for text in said:
+                chat.append([("user", text), ("ai", f"You said: {text}")])
+            other.append([("user", "My cat is Quillon."), ("ai", "Marzipan suits a cat too.")])
+            memory.flush(timeout=240)
+            kept = ["My code word is Zebrafish.", "I keep bees.", "My cat is Quillon."]
+            assert texts(alice.list()) == kept
+            assert texts(chat.window())[::2] == said
+            alice.delete(alice.list()[0].id)
+            other.clear()
+            memory.flush(timeout=240)
+            assert texts(chat.window())[::2] == [said[0], said[2]]
+            if not ON_POSTGRES:
+                assert files_holding(location, "I keep bees")
+                for word in ("zebrafish", "quillon", "marzipan"):
+                    assert files_holding(location, word) == []
