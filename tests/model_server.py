@@ -104,7 +104,6 @@ class ModelServer:
         self._http.server_close()
 
     def answer(self, body, authorization):
-        self.requests.append(body)
         time.sleep(self.delay)
         text = "\n".join(
             content if isinstance(content, str) else " ".join(b.get("text", "") for b in content)
@@ -141,6 +140,7 @@ class _Handler(BaseHTTPRequestHandler):
         # A test may kill the caller at any moment.
         with suppress(ConnectionError, json.JSONDecodeError):
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            self.server.owner.requests.append(body)
             status, answer = 404, {"error": {"message": "no such route"}}
             if self.path == "/v1/chat/completions":
                 status, answer = self.server.owner.answer(body, self.headers["Authorization"])

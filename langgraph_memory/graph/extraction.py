@@ -7,6 +7,7 @@ import json
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from langgraph_memory.errors import ModelError
@@ -249,17 +250,20 @@ def _block(tag: str, label: str, record: Record, text: str, distil: bool) -> str
 
 
 async def _request(chat: BaseChatModel, spec: str, blocks: str) -> list[dict[str, Any]]:
+    from langchain_core.utils.json import parse_json_markdown
+
     strict = {"strict": True} if "openai" in chat._llm_type else {}
     structured = chat.with_structured_output(SCHEMA, include_raw=True, **strict)
     answer = await call_model(structured, spec, _PROMPT, blocks)
-    parsed, ending = answer["parsed"], answer["raw"].response_metadata
-    items = parsed.get("memories") if isinstance(parsed, dict) else parsed
+    parsed, raw = answer["parsed"], answer["raw"]
     # LangChain's parser completes JSON that was cut off, which would pass for a short answer.
-    cut = {str(ending.get(key)).lower() for key in ("finish_reason", "stop_reason")} & {
-        "length",
-        "max_tokens",
-    }
-    if cut or not isinstance(items, list):
+    if not raw.tool_calls:
+        try:
+            parsed = parse_json_markdown(raw.text, parser=partial(json.loads, strict=False))
+        except ValueError:
+            parsed = None
+    items = parsed.get("memories") if isinstance(parsed, dict) else parsed
+    if raw.response_metadata.get("stop_reason") == "max_tokens" or not isinstance(items, list):
         raise ModelError(f"the model {spec} gave a malformed answer: not the JSON asked for")
     return [item for item in items if isinstance(item, dict)]
 

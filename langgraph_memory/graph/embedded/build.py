@@ -111,22 +111,14 @@ async def store(points: list[Any]) -> list[Any]:
     use, embeds a sentence for every structural edge, and embeds a known entity again.
     """
     summaries = [point if point.type == "TextSummary" else _own_summary(point) for point in points]
+    fact_edges = _take_facts([summary.made_from for summary in summaries])
     nodes, edges = await _flatten(summaries)
-    stated: dict[tuple[str, ...], Any] = {}
-    for summary in summaries:
-        for identity in summary.made_from._produced_edge_identities:
-            stated.setdefault(identity, summary.made_from)
     # These two lead from an entity or a summary to its chunk, so the graph search scores them.
     texts: list[tuple[str, str | None]] = [("contains", None), ("made from", None)]
-    for source, target, name, properties in edges:
-        if chunk := stated.get((str(source), str(target), name)):
-            properties.update(json.loads(chunk.external_metadata))
-            texts.append((properties["edge_text"], str(chunk.id)))
-        else:
-            properties["edge_text"] = name.replace("_", " ")
+    texts += [(about["edge_text"], about["source_chunk_id"]) for *_, about in fact_edges]
     graph = await get_graph_engine()
     await graph.add_nodes(nodes)
-    await graph.add_edges(ensure_default_edge_properties(edges))
+    await graph.add_edges(ensure_default_edge_properties(edges + fact_edges))
     facts = [
         _EdgeText(
             id=EdgeType.id_for(text),
@@ -154,6 +146,26 @@ def _own_summary(chunk: Any) -> Any:
     )
 
 
+def _take_facts(chunks: list[Any]) -> list[Any]:
+    """Take the new facts off the entities, as edges that name the first memory to state them.
+
+    Left there, a long chain of them would overflow the stack in cognee's walk.
+    """
+    new = {}
+    for _, entity in (pair for chunk in chunks for pair in chunk.contains):
+        while getattr(entity, "relations", None):
+            edge, target = entity.relations.pop()
+            new[str(entity.id), str(target.id), edge.relationship_type] = edge.edge_text
+    edges = []
+    for chunk in chunks:
+        origin = {"source_chunk_id": str(chunk.id), **json.loads(chunk.external_metadata)}
+        for identity in chunk._produced_edge_identities:
+            if text := new.pop(identity, None):
+                about = {"relationship_name": identity[2], "edge_text": text, **origin}
+                edges.append((*identity, about))
+    return edges
+
+
 async def _flatten(points: list[Any]) -> tuple[list[Any], list[Any]]:
     nodes, edges = [], []
     seen_nodes: dict[str, bool] = {}
@@ -168,6 +180,8 @@ async def _flatten(points: list[Any]) -> tuple[list[Any], list[Any]]:
         if not node.belongs_to_set and node.id != node_set.id:
             node.belongs_to_set = [node_set.name]
             edges.append((node.id, node_set.id, "belongs_to_set", {}))
+    for _, _, name, about in edges:
+        about["edge_text"] = name.replace("_", " ")
     return nodes, edges
 
 

@@ -73,6 +73,10 @@ def load_cognee(folder: Path, *, postgres: bool) -> None:
         # cognee's log lines quote stored text.
         structlog.configure(processors=[discard])
         logging.getLogger("cognee").setLevel(logging.CRITICAL + 1)
+        # cognee would import these during the first batch, and hold up the event loop.
+        importlib.import_module("cognee.infrastructure.databases.vector.embeddings.input_limit")
+        if not postgres:
+            importlib.import_module("lancedb")
         importlib.import_module(f"{__package__}.patches").apply()
         importlib.import_module(f"{__package__}.engine")
 
@@ -111,6 +115,8 @@ def _set_environment(folder: Path, postgres: bool) -> None:
     # One core is left to the app.
     for name in ("KUZU_NUM_THREADS", "LANCE_CPU_THREADS"):
         os.environ.setdefault(name, "1")
+    # cognee's 32 GB costs 60 MB for each open graph, however small it is.
+    os.environ.setdefault("KUZU_BUFFER_POOL_SIZE", str(1 << 32))
     os.environ.setdefault("LANCEDB_LOG", "off")
 
 
@@ -131,7 +137,7 @@ def _host_kept() -> Iterator[None]:
 
 @contextmanager
 def _without_litellm() -> Iterator[None]:
-    """Skip a third of the import. cognee's model client is never called, but it names two errors."""
+    """Skip a third of the import. cognee's model client is never called, but needs two names."""
     errors = {
         name: type(name, (Exception,), {}) for name in ("NotFoundError", "AuthenticationError")
     }

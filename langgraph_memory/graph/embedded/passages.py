@@ -4,11 +4,12 @@ from bisect import bisect
 from dataclasses import dataclass, field
 from datetime import UTC
 from itertools import accumulate
+from typing import Any
 
 from langgraph_memory.graph.extraction import split
 from langgraph_memory.types import Entity, Extraction, Fact, Record
 
-LENGTH = 1500
+LENGTH = 1000
 
 
 @dataclass
@@ -29,10 +30,18 @@ def key(name: str) -> str:
     return name.lower().replace(" ", "_").replace("'", "")
 
 
+def _printable(value: Any) -> Any:
+    """Postgres refuses NUL in a name."""
+    if isinstance(value, dict):
+        return {name: _printable(item) for name, item in value.items()}
+    return value.replace("\0", " ") if isinstance(value, str) else [*map(_printable, value)]
+
+
 def passages(record: Record, extraction: Extraction) -> list[Passage]:
     """Split a memory, and give each entity and fact to the first part that names it."""
+    extraction = Extraction.model_validate(_printable(extraction.model_dump()))
     at = record.at.astimezone(UTC).isoformat()
-    origin = {"memory_id": record.id, "at": at, "author": record.author or ""}
+    origin = {"memory_id": record.id, "at": at, "author": _printable(record.author or "")}
     parts = [Passage(text, index, origin) for index, text in enumerate(split(record.text, LENGTH))]
     starts = list(accumulate((len(part.text) for part in parts[:-1]), initial=0))
     entities = {key(entity.name): entity for entity in reversed(extraction.entities)}

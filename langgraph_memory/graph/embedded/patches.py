@@ -1,5 +1,7 @@
 """The steps of cognee that we replace, because it has no setting for them."""
 
+import os
+from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
@@ -24,6 +26,8 @@ def apply() -> None:
         ),
         # These go only into an extraction prompt, and cost more than all the rest of a chunk.
         ("tasks.documents.extract_chunks_from_documents", "hint_lines", lambda *_: ([], None)),
+        # This walks the graph once from each entity, to note the name of a task.
+        ("tasks.graph.extract_graph_from_data", "_stamp_provenance_deep", lambda *_: None),
         ("api.v1.cognify.cognify", "add_data_points", build.store),
         ("api.v1.cognify.cognify", "compact_vector_store", build.compact),
         ("api.v1.cognify.cognify", "reconcile_document_structure", _nothing),
@@ -42,6 +46,16 @@ def apply() -> None:
         ("modules.retrieval.temporal_hybrid_retriever", "extract_query_interval", retrieval.period),
     ]:
         _replace(import_module(f"cognee.{module}"), name, value)
+    helpers = import_module("cognee_db_workers._kuzu_helpers")
+    load = helpers.load_json_extension
+
+    def load_in_folder(execute: Callable[[str], object]) -> None:
+        # Ladybug would make a folder in the user's home.
+        home = os.environ["SYSTEM_ROOT_DIRECTORY"].replace("\\", "/").replace("'", "\\'")
+        execute(f"CALL home_directory='{home}';")
+        load(execute)
+
+    _replace(helpers, "load_json_extension", load_in_folder)
     _replace(LLMGateway, "acreate_structured_output", staticmethod(answer.complete))
 
 

@@ -12,12 +12,12 @@ _MONTHS = "january february march april may june july august september october n
 _DAYS = "monday tuesday wednesday thursday friday saturday sunday"
 _NUMBERS = "a one two three four five six seven eight nine ten"
 _NEAR = {"yesterday": -1, "last": -1, "today": 0, "this": 0, "tomorrow": 1, "next": 1}
-_MONTH = "|".join(f"{name[:3]}(?:{name[3:]})?" for name in _MONTHS.split())
+_MONTH = "|".join([*_MONTHS.split(), "sept", *(name[:3] for name in _MONTHS.split())])
 _COUNT = rf"\d{{1,3}}|{_NUMBERS.replace(' ', '|')}"
 _UNIT = "day|week|month|year"
 _DATE = re.compile(
-    rf"""(?<![\d$€£a-z])(?:(?P<lead>before|until|after|since|in|during|between|from|on|of)\ )?(?:
-      (?P<iso>\d{{4}}-\d\d(?:-\d\d)?)
+    rf"""(?<![\d$€£a-z])(?:(?P<lead>before|until|after|since|in|during|between|from|last)\ )?(?:
+      (?P<iso>\d{{4}}-\d\d(?:-\d\d)?)(?:T\d\d)?
     | (?:(?P<day>\d\d?)(?:st|nd|rd|th)?\ (?:of\ )?)?(?P<month>{_MONTH})\b\.?
       (?:\ (?P<day_after>\d\d?)(?:st|nd|rd|th)?\b)?(?:,?\ (?:of\ )?(?P<of_year>\d{{4}}))?
     | (?P<year>(?:19|20)\d\d)
@@ -27,7 +27,7 @@ _DATE = re.compile(
     | (?P<near_day>yesterday|today|tomorrow)
     | last\ (?P<weekday>{_DAYS.replace(" ", "|")})
     )(?![\da-z])""",
-    re.IGNORECASE | re.VERBOSE,
+    re.IGNORECASE | re.VERBOSE | re.ASCII,
 )
 
 
@@ -40,11 +40,11 @@ def period_of(question: str, now: datetime) -> Period:
     ]
     # "Between March and May 2024" gives its year once.
     year = next((int(found["of_year"]) for found in matches if "of_year" in found), None)
+    # A bare "May" or "April" may be a verb or a name, unless another month is plainly one.
+    if not any("month" in found and len(found) > 1 for found in matches):
+        matches = [found for found in matches if "month" not in found]
     starts, ends = [], []
     for found in matches:
-        # A bare "May" or "Jan" is more often a verb or a name.
-        if set(found) == {"month"} and len(found["month"]) == 3:
-            continue
         try:
             start, end = _bounds(found, today, year)
         except (ValueError, OverflowError):

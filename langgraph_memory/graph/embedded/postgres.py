@@ -1,6 +1,7 @@
 """cognee's stores on Postgres: a schema for its own tables, and one for each dataset."""
 
 import shutil
+import warnings
 from pathlib import Path
 from typing import Any
 from uuid import UUID
@@ -32,6 +33,8 @@ class Postgres:
         parsed = make_url(url).set(drivername="postgresql").difference_update_query(_LIBPQ_ONLY)
         self._dsn = parsed.render_as_string(hide_password=False)
         self._extension_schema = "public"
+        # cognee's pgvector adapter declares its table again for each write.
+        warnings.filterwarnings("ignore", "This declarative base already contains")
         event.listen(Engine, "do_connect", self._redirect)
 
     def _redirect(self, _dialect: Any, _record: Any, _args: Any, options: dict[str, Any]) -> None:
