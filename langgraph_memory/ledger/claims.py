@@ -151,4 +151,9 @@ class Claim:
             due = min((max(turn, change.now) for turn in turns if turn is not None), default=None)
             failing = select(m.position).where(m.session == self.key, FAILING).limit(1)
             troubled = left is not None or read.scalar(failing) is not None
-            change.set(due=due, error=state.error if troubled else None)
+            backlog = left is not None and left <= change.now  # New writes must not put it off.
+            change.set(
+                due=due,
+                deadline=change.now if backlog else state.deadline,
+                error=state.error if troubled else None,
+            )

@@ -71,7 +71,8 @@ _TICK_AND_DEBOUNCE = _TICK.values(
     waiting=s.waiting + _ticks,
     max_batch=bindparam("most"),
     due=case(
-        (s.due <= bindparam("now", type_=Double), s.due),
+        # It keeps its place in the line. With no deadline, the worker has it already.
+        (s.deadline.is_not(None) & (s.due <= bindparam("now", type_=Double)), s.due),
         (s.waiting + _ticks >= bindparam("most"), bindparam("now", type_=Double)),
         else_=sooner(_deadline, bindparam("quiet", type_=Double)),
     ),

@@ -124,6 +124,22 @@ def test_changes_during_a_batch_win_and_an_add_joins_the_next(server, memory, lo
     assert ON_POSTGRES or files_holding(location, "xylophrax") == []
 
 
+def test_an_add_during_a_batch_gets_a_debounce_of_its_own(server, memory, location, user):
+    with Memory(location, model=MODEL, debounce=3600, max_delay=3600) as patient:
+
+        def add_once(_):
+            server.fault = None
+            patient.session(user).add("Latecomer Inc called")
+
+        server.fault, batches = add_once, memory.status().batches
+        memory.session(user).add("Mara Voss runs Borealis Ltd")
+        eventually(lambda: memory.status().batches > batches)
+        memory.session(f"{user}-other").add("The worker has moved on")
+        memory.session(f"{user}-other").flush()
+        assert memory.status().pending == 1
+        memory.flush()
+
+
 @pytest.mark.parametrize("fault", [429, 500, "malformed"])
 def test_a_failure_shows_in_status_and_the_write_lands_later(server, memory, user, fault):
     server.fault, session = fault, memory.session(user)
