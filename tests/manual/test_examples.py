@@ -1,0 +1,48 @@
+"""Every example and notebook runs from top to bottom, with no key."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+
+from tests.stores import new_database
+
+ROOT = Path(__file__).parents[2]
+SHOWS = {
+    "quick_start": ["] We signed Acme Corp", "Nothing relevant"],
+    "support_bot": ["from billing.md", "] I paid for the yearly plan"],
+    "sales_helper": ["ends in May", "10% discount"],
+    "research_assistant": ["born in Warsaw"],
+    "service": ["] Shellfish gives me hives", "bob: I do not know."],
+    "skill_loop": ["0.42", "+3. The caller owns"],
+}
+
+
+def run(name, folder, *arguments):
+    command = [sys.executable, ROOT / "examples" / f"{name}.py", *arguments]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=300)
+    assert done.returncode == 0, done.stderr
+    assert [text for text in SHOWS[name] if text not in done.stdout] == [], done.stdout
+
+
+@pytest.mark.parametrize("name", sorted(path.stem for path in ROOT.glob("examples/*.py")))
+def test_an_example_runs_and_ends(name, folder):
+    run(name, folder)
+
+
+@pytest.mark.servers
+def test_the_service_runs_on_postgres(folder):
+    with new_database() as url:
+        run("service", folder, url)
+    assert list(folder.iterdir()) == []
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
+def test_a_notebook_runs(path, folder):
+    notebook = nbformat.read(path, as_version=4)
+    assert not any(cell.get("outputs") for cell in notebook.cells)
+    NotebookClient(notebook, timeout=300, resources={"metadata": {"path": folder}}).execute()
+    assert any(cell.get("outputs") for cell in notebook.cells)
