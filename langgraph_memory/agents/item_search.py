@@ -21,6 +21,8 @@ Scores = dict[tuple[str, int | None], float]
 """By a memory's session and position, best first."""
 
 _EVERY = 2**31 - 1
+_MOST_SESSIONS_TO_EMBED = 16
+"""A query over more leaves their new items to the background, since each session costs a write."""
 
 
 def bounds(limit: object, offset: object) -> tuple[int, int]:
@@ -68,7 +70,10 @@ def search(backend: Backend, items: Items, op: SearchOp) -> list[tuple[Stored, f
 
 def _ranking(backend: Backend, keys: list[str], path: str, text: str) -> Callable[[int], Scores]:
     vector = backend.vectorizer.query(text)
-    cached = backend.searcher._current(keys, embed=vector is not None)
+    embed = vector is not None and len(keys) <= _MOST_SESSIONS_TO_EMBED
+    cached = backend.searcher._current(keys, embed=embed)
+    if vector is not None:
+        backend.vectorizer.check(cached[-1].embedder)
     query = Query(
         text,
         vector,

@@ -7,10 +7,11 @@ from datetime import UTC, datetime
 
 import pytest
 from blockbuster import blockbuster_ctx
+from langchain_core.embeddings import DeterministicFakeEmbedding
 from langgraph.store.base import InvalidNamespaceError, PutOp
 from sqlalchemy import func, select
 
-from langgraph_memory import InvalidArgumentError, Memory, MemoryStore
+from langgraph_memory import InvalidArgumentError, Memory, MemoryStore, StoreError
 from langgraph_memory.ledger.schema import memories
 from tests.stores import ON_POSTGRES, files_holding
 
@@ -278,3 +279,18 @@ def test_async_calls_never_block_the_loop_even_on_an_unopened_store(location, mo
     store = asyncio.run(use())
     assert asyncio.run(store.asearch(())) == []
     store._who.memory.close()
+
+
+@pytest.mark.parametrize("users", [2, 40])
+def test_a_query_spans_many_sessions_and_refuses_another_embedder(memory, location, owned, users):
+    owned.batch([PutOp(("m", f"u{n}"), f"k{n}", {"text": f"tax form {n}"}) for n in range(users)])
+    owned.put(("m", "u1"), "bees", {"text": "I keep bees"})
+    found = owned.search(("m",), query="bees", limit=100)
+    assert (found[0].key, len(found)) == ("bees", users + 1)
+    owned.search(("m", "u1"), query="bees")  # Now the store has vectors for certain.
+    other = DeterministicFakeEmbedding(size=8)
+    with (
+        Memory(location, worker="external", embeddings=other) as reopened,
+        pytest.raises(StoreError, match="another embedder"),
+    ):
+        MemoryStore(reopened).search(("m",), query="bees")
