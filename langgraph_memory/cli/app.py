@@ -1,6 +1,6 @@
 """All the commands, in the order that `--help` lists them."""
 
-from langgraph_memory.cli import demo, moving, operating, reading, writing
+from langgraph_memory.cli import demo, moving, operating, reading, skills, writing
 from langgraph_memory.cli.common import new_app
 
 app = new_app(
@@ -10,3 +10,4 @@ app = new_app(
 )
 for part in (writing, reading, moving, operating, demo):
     app.add_typer(part.app)
+app.add_typer(skills.app, name="skills")

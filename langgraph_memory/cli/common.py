@@ -116,16 +116,19 @@ class Run:
         """The store's ledger alone, which is quicker to open than `memory`."""
         from langgraph_memory.ledger.migrations import open_database
 
-        if not create:
-            self._must_exist()
+        self._check_location(create)
         return self.closing.enter_context(closing(open_database(self.settings.location)))
 
-    def _must_exist(self) -> None:
+    def _check_location(self, create: bool) -> None:
         import sqlalchemy
 
         from langgraph_memory.ledger.database import Database
 
         place = self.settings.location
+        if create:
+            if not self.settings.on_postgres and output.has_password(place):
+                raise InvalidArgumentError("a database's location must begin with postgresql://")
+            return
         if self.settings.on_postgres:
             with closing(Database(place)) as db, db.connect() as connection:
                 place, exists = db.dialect.name, sqlalchemy.inspect(connection).has_table("store")
@@ -139,8 +142,7 @@ class Run:
     def memory(self, *, create: bool = False) -> "Memory":
         """The store, which must exist unless `create`. It is closed when the command ends."""
         if self._memory is None:
-            if not create:
-                self._must_exist()
+            self._check_location(create)
             from langgraph_memory.memory import Memory
 
             memory = Memory(self.settings.location, model=self.model, embeddings=self._embedder())
@@ -185,8 +187,10 @@ def confirm(question: str, yes: bool) -> None:
     try:
         if yes or typer.confirm(output.plain(question), err=True):
             return
-    except typer.Abort:
+    except typer.Abort as abort:
         output.note("")
+        if isinstance(abort.__context__, KeyboardInterrupt):
+            raise KeyboardInterrupt from None
     output.note("Nothing was changed." + ("" if sys.stdin.isatty() else " Pass --yes to agree."))
     raise typer.Exit(FAILED)
 
@@ -243,7 +247,7 @@ class Group(TyperGroup):
         except BrokenPipeError:  # Typer ends quietly.
             raise
         except (LangGraphMemoryError, OSError) as error:
-            message = str(error)
+            message = " ".join(str(error).split())
             for in_python, here in _REMEDIES.items():
                 message = message.replace(in_python, here)
             output.note(f"error: {message}", fg="red")

@@ -21,12 +21,13 @@ def export(
     """Write one session, or the whole store, as JSON Lines."""
     from langgraph_memory.transfer import jsonl
 
-    path, memory = path.expanduser(), run.memory()
+    path = path.expanduser()
+    if path.is_file() and path.stat().st_size and not jsonl.is_export(path):
+        confirm(f"{path} is not an export. Overwrite it?", yes)
+    memory = run.memory()
     scope = run.session()._scope if run.names_session else None
     if run.session_id is not None and run.session_id not in memory.sessions():
         raise NotFoundError(f"{run.whose} holds nothing; `sessions` lists those that do")
-    if path.is_file() and path.stat().st_size and not jsonl.is_export(path):
-        confirm(f"{path} is not an export. Overwrite it?", yes)
     with output.progress("Exporting") as advance:
         written = jsonl.export(memory._backend, path, scope, advance)
     whose = run.whose if scope else "the whole store"
@@ -51,7 +52,7 @@ def import_(
     wait: Wait = False,
 ) -> None:
     """Load an export, or the texts of an existing cognee store."""
-    from langgraph_memory.transfer import jsonl
+    from langgraph_memory.transfer import cognee_store, jsonl
 
     if not (path := path.expanduser()).exists():
         raise NotFoundError(f"there is nothing at {path}")
@@ -59,12 +60,15 @@ def import_(
         if run.names_session:
             raise InvalidArgumentError("a cognee store's sessions come from --map and --share")
         sessions = _pairs(mapped or [])
+        cognee_store.find_database(path)  # A mistyped folder creates no store.
         with output.progress("Importing"):
             new = run.memory(create=True).import_cognee(
                 path, sessions=sessions, shared=share, untagged=untagged
             )
     elif mapped or share or untagged:
         raise InvalidArgumentError("--map, --share and --untagged are for a cognee store's folder")
+    elif not (path.is_file() and jsonl.is_export(path)):
+        raise InvalidArgumentError(f"{path} is not an export; to load a document, use `ingest`")
     else:
         into = run.session(create=True)._scope if run.names_session else None
         with output.progress("Importing") as advance:

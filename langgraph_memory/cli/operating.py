@@ -129,6 +129,7 @@ def worker(run: Run) -> None:
     for each in (signal.SIGTERM, signal.SIGINT):  # Until the worker has work to finish.
         signal.signal(each, lambda *_: sys.exit(0))
     from langgraph_memory.graph import process
+    from langgraph_memory.graph.engine import describe
 
     log = logging.getLogger("langgraph_memory")
     log.setLevel(logging.INFO)
@@ -140,6 +141,6 @@ def worker(run: Run) -> None:
         process.run(run.settings)
         log.info("stopped")
     except Exception as error:
-        log.error("stopped: %s", process.describe(error))  # type: ignore[attr-defined]
+        log.error("stopped: %s", describe(error))
         code = FAILED
     os._exit(code)  # Some of cognee's threads never end.

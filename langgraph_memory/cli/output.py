@@ -30,6 +30,10 @@ def redact(text: str) -> str:
     return _PASSWORD.sub(r"\1\2***", text)
 
 
+def has_password(text: str) -> bool:
+    return bool(_PASSWORD.search(text))
+
+
 def say(text: object = "", **style: Any) -> None:
     """Print a result. `style` is that of `typer.style`, such as `fg="green"` or `bold=True`."""
     typer.secho(plain(text), **style)

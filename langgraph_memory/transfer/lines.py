@@ -1,0 +1,163 @@
+"""A row of the ledger as a line of an export, and back again, checked."""
+
+import json
+import re
+from collections.abc import Mapping
+from functools import cache
+from math import isfinite
+from typing import Any, NamedTuple
+
+from pydantic import ValidationError
+from sqlalchemy import BigInteger, Column, Table
+
+from langgraph_memory import checks
+from langgraph_memory.errors import InvalidArgumentError
+from langgraph_memory.ledger import rows, sessions
+from langgraph_memory.ledger.dialects import AnyText
+from langgraph_memory.ledger.reading import VERSION
+from langgraph_memory.ledger.rows import Values
+from langgraph_memory.ledger.schema import history, memories, metadata
+from langgraph_memory.ledger.schema.turns import messages
+from langgraph_memory.ledger.sessions import DEFAULT, SHARED, Scope
+from langgraph_memory.types import Extraction
+
+_NOT_DATA = ("store", "sessions", "requests", "workers")
+_TIMES = ("at", "expires", "replaced_at", "due", "created", "updated")
+_NESTED = ("labels", "metadata", "facts")
+_JSON_TEXT = (
+    "messages.body",
+    "items.key",
+    "items.value",
+    "skill_versions.tools",
+    "skill_runs.scores",
+)
+_RESERVED = re.compile("[a-z0-9_]{1,64}")
+_BREAKS = re.compile("[\x7f-\x9f\u2028\u2029]")  # Editors and `splitlines` end a line at some.
+_LAST_POSITION = 2**55  # The session's clock moves past an imported id, and must have room.
+
+
+class Line(NamedTuple):
+    """A checked row, without its `session` column."""
+
+    table: Table
+    scope: Scope | None
+    values: Values
+
+
+def tables() -> list[Table]:
+    """The tables that hold data, each after those that it refers to."""
+    others = [t for t in metadata.sorted_tables if t.name not in _NOT_DATA]
+    return [*dict.fromkeys([memories, history, messages, *others])]
+
+
+@cache
+def columns(table: Table) -> dict[str, Column[Any]]:
+    """The columns that an export holds. A memory's others are derived, or the queue's."""
+    names = VERSION if table is memories else table.c.keys()
+    return {name: table.c[name] for name in names if name != "session"}
+
+
+@cache
+def _by_name() -> dict[str, Table]:
+    return {table.name: table for table in tables()}
+
+
+def dump(value: Mapping[str, Any]) -> bytes:
+    text = json.dumps(value, ensure_ascii=False)
+    return _BREAKS.sub(lambda found: f"\\u{ord(found[0]):04x}", text).encode() + b"\n"
+
+
+def encode(table: Table, row: Mapping[Any, Any]) -> bytes:
+    """`row` also has `session_name`. A session is its id, or `{"reserved": key}` if it has none."""
+    line: Values = {"table": table.name}
+    if key := row.get("session"):
+        line["session"] = row["session_name"] or {"reserved": key}
+    for name in columns(table):
+        if (value := row[name]) is None:
+            continue
+        if name in _TIMES:
+            value = rows.moment(value).isoformat()
+        elif name in _NESTED and table in (memories, history):
+            value = json.loads(value)
+        line[name] = value.hex() if isinstance(value, bytes) else value
+    if table is memories and not row["in_graph"]:
+        line["graph"] = False
+    return dump(line)
+
+
+def decode(line: Values) -> Line:
+    """Check a line against its table and the limits."""
+    name = line.pop("table", None)
+    if not isinstance(name, str) or (table := _by_name().get(name)) is None:
+        raise InvalidArgumentError(f"there is no table {name!r:.80}")
+    scope = None
+    if "session" in table.c and ("session" in line or not table.c.session.nullable):
+        scope = _scope(line.pop("session", None))
+    values: Values = {}
+    if table in (memories, history):
+        values = _version(line)
+    if table is memories:
+        readable = scope and (scope.name is not None or scope in (SHARED, DEFAULT))
+        values["graph"] = line.pop("graph", True) is not False and bool(readable)
+    for name, column in columns(table).items():
+        if name not in values:
+            values[name] = _value(column, line.pop(name, None))
+    if line:
+        raise InvalidArgumentError(f"{table.name} has no column {next(iter(line))!r:.80}")
+    return Line(table, scope, values)
+
+
+def _scope(value: object) -> Scope:
+    if not isinstance(value, dict):
+        return sessions.named(checks.name(value, "session"))
+    if isinstance(key := value.get("reserved"), str) and _RESERVED.fullmatch(key):
+        return Scope(key)
+    raise InvalidArgumentError('session must be an id, or such as {"reserved": "shared"}')
+
+
+def _version(line: Values) -> Values:
+    """Take out the columns of a memory that have limits of their own."""
+    if not 0 < (rows.position_of(line.get("id")) or 0) < _LAST_POSITION:
+        raise InvalidArgumentError(f"id is not a memory's id: {line.get('id')!r:.80}")
+    if not isinstance(line.get("labels", []), list):
+        raise InvalidArgumentError("labels must be a list")
+    values = {
+        "text": checks.text(line.pop("text", None), "text"),
+        "labels": rows.encode_labels(checks.labels(line.pop("labels", None))),
+        "metadata": checks.metadata(line.pop("metadata", None)),
+    }
+    for name in ("author", "thread", "key"):
+        if line.get(name) is not None:
+            values[name] = checks.name(line.pop(name), name)
+    try:
+        found = line.pop("facts", None)
+        facts = None if found is None else Extraction.model_validate(found)
+        values["facts"] = facts.model_dump_json(exclude_defaults=True) if facts else None
+    except ValidationError as error:
+        raise InvalidArgumentError(f"facts: {checks.explain(error)}") from None
+    return values
+
+
+def _value(column: Column[Any], value: Any) -> Any:
+    name, kind = column.name, column.type.python_type
+    if value is None:
+        if not column.nullable:
+            raise InvalidArgumentError(f"{name} is missing")
+        return None
+    if name in _TIMES:
+        return checks.moment(value, name)
+    if kind is bytes and isinstance(value, str):
+        return bytes.fromhex(value)
+    if kind is float and type(value) in (int, float) and isfinite(value):
+        return float(value)
+    if kind is int and type(value) is int:
+        if abs(value) < 2 ** (62 if isinstance(column.type, BigInteger) else 30):
+            return value
+    elif kind is bool and isinstance(value, bool):
+        return value
+    elif kind is str and isinstance(value, str) and (column.type is AnyText or "\0" not in value):
+        value.encode()  # A lone surrogate raises.
+        if f"{column.table.name}.{name}" in _JSON_TEXT:
+            json.loads(value)
+        return value
+    raise InvalidArgumentError(f"{name} is not a valid {kind.__name__}: {value!r:.80}")

@@ -1,0 +1,240 @@
+"""Each command does its job, and fails in one line with the right exit code."""
+
+import time
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from langchain_core.embeddings import DeterministicFakeEmbedding
+from sqlalchemy import select, update
+from typer.main import get_command
+
+from langgraph_memory import Memory, StoreError
+from langgraph_memory.cli import output
+from langgraph_memory.cli.app import app
+from langgraph_memory.ledger import queue, workers
+from langgraph_memory.ledger.schema import memories, sessions, store
+
+READING = ["search x", "ask x", "list", "sessions", "status", "graph", "export x.jsonl"]
+
+
+def texts(records):
+    return [each["text"] for each in records]
+
+
+def test_what_one_command_adds_the_next_finds(cli, memory):
+    options = "--key diet --at 2026-03-04 --author Kim --thread t --node-set food --ttl 600"
+    added = cli(
+        "add",
+        "Shellfish gives me hives",
+        "-s",
+        "kim",
+        *options.split(),
+        "--metadata",
+        '{"a": 1}',
+        "--json",
+    )
+    assert added == memory.session("kim").list()[0].model_dump(mode="json")
+    assert (added["key"], added["node_set"], added["metadata"]) == ("diet", ["food"], {"a": 1})
+    cli("add", "-", "--shared", input="\ufeffThe canteen serves prawns\r\n")
+    question = "What should I not order for dinner?"
+    assert added["text"] in texts(cli("search", question, "-s", "kim", "--json"))
+    assert texts(cli("search", "hives prawns", "-s", "lee", "--json")) == [
+        "The canteen serves prawns"
+    ]
+    assert added["id"] in cli("search", "hives", "-s", "lee", "--reads", "kim").stdout
+    assert cli("search", "hives", "-s", "kim", "--node-set", "work", "--json") == []
+    assert cli("sessions", "--json") == ["kim"]
+
+
+def test_shared_options_go_before_or_after_the_command(cli, location, monkeypatch):
+    monkeypatch.delenv("LANGGRAPH_MEMORY_LOCATION")
+    added = cli("--location", location, "--session=list", "--json", "add", "--", "--text")
+    assert cli("list", "-l", location, "-s", "list", "--json") == [added]
+    assert cli("-l", location, "skills", "--json", "list") == []
+    monkeypatch.setenv("LANGGRAPH_MEMORY_SESSION", "list")
+    assert cli("-l", location, "list", "--json") == [added]
+    assert cli("-l", location, "list", "--default", "--json") == []
+    cli("-l", location, "--session", "list", "rebuild", code=2)
+
+
+def test_an_id_that_went_missing_reaches_no_session(cli, memory):
+    assert "blank" in cli("add", "x", "--session", "", code=2).stderr
+    assert "blank" in cli("add", "x", env={"LANGGRAPH_MEMORY_SESSION": ""}, code=2).stderr
+    assert memory.default.list() == []
+
+
+def test_list_pages(cli, memory):
+    ids = [each.id for each in memory.default.add_many(["a", "b\nc", "d"])]
+    first = cli("list", "-n", 2)
+    assert [line.split("\t")[::2] for line in first.stdout.splitlines()] == [
+        [ids[0], "a"],
+        [ids[1], r"b\nc"],
+    ]
+    assert f"--after {ids[1]}" in first.stderr
+    assert texts(cli("list", "--after", ids[1], "--json")) == ["d"]
+
+
+def test_forget_deletes_only_the_sessions_own_and_reports_the_rest(cli, memory):
+    kim = memory.session("kim")
+    first, second = kim.add_many(["one", "two"])
+    cli("forget", first.id, "-s", "lee", code=1)
+    assert cli("forget", first.id, "-s", "kim", "--json") == {"deleted": 1}
+    assert kim.list() == [second]
+
+
+def test_erasing_needs_a_yes(cli, memory):
+    kim = memory.session("kim")
+    kim.add("one")
+    for answer in ("", "\n", "n\n"):
+        assert "--yes" in cli("forget", "--all", "-s", "kim", input=answer, code=1).stderr
+    assert "holds nothing" in cli("forget", "--all", "-s", "kmi", "--yes", code=1).stderr
+    assert kim.list()
+    cli("forget", "--all", "-s", "kim", input="y\n")
+    assert kim.list() == []
+
+
+def test_ingest_names_an_unreadable_file_and_loads_the_rest(cli):
+    Path("docs").mkdir()
+    Path("docs/ferry.md").write_text("The ferry leaves at nine.")
+    Path("docs/bad\x1b[2J.json").write_text("{")
+    done = cli("ingest", "docs", "--shared", code=1)
+    assert r"bad\x1b[2J.json" in done.stderr and "1 passage from 1 file" in done.stdout
+    assert len(cli("ingest", "docs", "--shared", "--json", code=1)["unchanged"]) == 1
+    assert "ferry.md" in cli("search", "ferry", "--words").stdout
+
+
+def test_export_and_import_move_a_session(cli, memory):
+    memory.session("kim").add("one")
+    memory.shared.add("two")
+    assert cli("export", "all.jsonl", "--json")["exported"] == 2
+    assert cli("export", "all.jsonl", "-s", "kim", "--json")["exported"] == 1
+    assert cli("import", "all.jsonl", "-l", "copy", "-s", "lee", "--json") == {"imported": 1}
+    assert texts(cli("list", "-l", "copy", "-s", "lee", "--json")) == ["one"]
+    cli("export", "all.jsonl", "-s", "kmi", code=1)
+    Path("thesis.txt").write_text("years of work")
+    cli("export", "thesis.txt", code=1)
+    assert Path("thesis.txt").read_text() == "years of work"
+
+
+def test_status_is_a_health_check(cli, memory):
+    db = memory._backend.db
+    memory.default.add("one")
+    assert cli("status", "--json").items() >= {"pending": 1, "healthy": True}.items()
+    db.change(update(memories).values(queued=time.time() - 600))
+    assert "no worker" in cli("status", code=1).stdout
+    cli("status", "--max-age", 900)
+    workers.beat(db, "a worker", None)
+    assert cli("status", "--json")["workers"]
+    db.change(update(memories).values(attempts=queue.PARKED))
+    db.change(update(sessions).values(error="the provider said 401"))
+    assert "the provider said 401" in cli("status", code=1).stdout
+    assert cli("retry", "--json") == {"retried": 1}
+    assert cli("status", "--json")["failed"] == 0
+
+
+def test_a_purge_that_nobody_runs_is_unhealthy(cli, memory):
+    memory.default.delete(memory.default.add("one").id)
+    memory._backend.db.change(update(sessions).values(purge=1, due=1))
+    assert "no worker" in cli("status", code=1).stdout
+
+
+@pytest.mark.parametrize("line", [*READING, "forget --all -y", "retry", "rebuild", "flush"])
+def test_a_mistyped_location_creates_no_store(cli, location, line):
+    assert "there is no store" in cli(*line.split(), code=1).stderr
+    assert "there is no store" in cli(*line.split(), "-l", "typo", code=1).stderr
+    assert [*Path().iterdir()] == []
+
+
+@pytest.mark.parametrize(
+    "line, code, cause",
+    [
+        ("add x --at soon", 2, "ISO 8601"),
+        ("add x --metadata {", 2, "not JSON"),
+        ("add x --ttl 0", 2, "above zero"),
+        ("add x -s a --shared", 2, "only one"),
+        ("add x -l mysql://db", 2, "postgresql://"),
+        ("add x --embeddings nonsense", 1, "cannot use the embedder"),
+        ("add x -l file/store", 1, "cannot open the store"),
+        ("ingest missing", 1, "no file"),
+        ("import missing", 1, "nothing at"),
+        ("import file", 2, "not an export"),
+        ("import .", 2, "cognee_db"),
+        ("import file --map a=b", 2, "cognee store"),
+        ("export missing/x", 2, "cannot write"),
+        ("search x -n 0", 2, "at least 1"),
+        ("list --after x", 2, "memory's id"),
+        ("forget", 2, "--all"),
+        ("ask x", 1, "pass --model"),
+        ("ask x --mode wrong", 2, "graph_completion"),
+        ("graph missing/x.html", 2, "cannot write"),
+        ("flush --timeout 0.1", 1, "not done within"),
+        ("demo --model nonsense", 1, "chat model"),
+    ],
+)
+def test_a_users_error_is_one_line(cli, memory, line, code, cause):
+    Path("file").write_text("{}")
+    memory.default.add("one")
+    [message] = cli(*line.split(), code=code).stderr.splitlines()
+    assert message.startswith("error: ") and cause in message
+
+
+@pytest.mark.parametrize(
+    "args", [("add", " "), ("import", "file"), ("import", "."), ("ingest", "x")]
+)
+def test_a_refused_write_creates_no_store(cli, args):
+    Path("file").write_text("{}")
+    cli(*args, "-l", "new", code=1 if args[0] == "ingest" else 2)
+    assert not Path("new").exists()
+
+
+def test_no_password_or_key_is_printed(cli, memory, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-hunter2")
+    memory._backend.db.change(update(store).values(error="wrong key sk-hunter2"))
+    outputs = [cli("status").output, str(cli("status", "--json"))]
+    outputs.append(cli("status", "postgresql://kim:hunter2@db/x", code=2).output)
+    outputs.append(cli("status", "-l", "postgresql://kim:hunter2@db:port/x", code=2).output)
+    for typo in ("postgresql:/kim:hunter2@db/x", "host=db password=hunter2"):
+        outputs.append(cli("status", "-l", typo, code=1).output)
+        outputs.append(cli("add", "x", "-l", typo, code=2).output)
+    assert "hunter2" not in str(outputs)
+
+
+@given(st.text(st.characters(max_codepoint=0x2070)))
+def test_printed_text_holds_nothing_that_a_terminal_obeys(text):
+    shown = output.plain(text)
+    assert not any(c < " " or "\x7f" <= c <= "\x9f" for c in shown if c not in "\n\t")
+    assert shown == text or not text.isprintable()
+
+
+def test_a_store_with_its_own_embedder_is_searched_by_words_and_left_alone(
+    cli, location, monkeypatch
+):
+    embedder = DeterministicFakeEmbedding(size=8)
+    with Memory(location, embeddings=embedder) as memory:
+        memory.default.add("I keep bees")
+        memory.reembed()
+        signature = memory._backend.db.value(select(store.c.embedder))
+        cli("add", "I sell honey")
+        done = cli("search", "bees honey")
+        assert len(done.stdout.splitlines()) == 2 and "--embeddings" in done.stderr
+        assert "--embeddings" in cli("rebuild", "--vectors", "--yes", code=2).stderr
+        monkeypatch.setattr("langchain.embeddings.init_embeddings", lambda name: embedder)
+        assert cli("search", "bees", "--embeddings", "fake:model").stderr == ""
+        cli("rebuild", "--vectors", "--embeddings", "local", code=1)
+        assert memory._backend.db.value(select(store.c.embedder)) == signature
+
+        cli("rebuild", "--vectors", "--embeddings", "local", "--yes")
+        assert texts(cli("search", "apiary", "--json"))[0] == "I keep bees"
+        assert "rebuild --vectors" in cli("search", "x", "--embeddings", "a:b", code=1).stderr
+        with pytest.raises(StoreError, match="another embedder"):
+            memory.default.search("bees")
+
+
+def test_every_command_and_option_is_documented():
+    page = (Path(__file__).parents[2] / "docs" / "cli.md").read_text()
+    for name, command in get_command(app).commands.items():
+        assert f"`{name}" in page
+        for flag in (each.opts[0] for each in command.params if each.opts[0].startswith("--")):
+            assert f"`{flag}" in page, flag
