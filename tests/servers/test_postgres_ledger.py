@@ -180,7 +180,8 @@ def test_a_worker_that_lost_its_lock_cannot_acknowledge(location):
         db = open_database(location)
         with db.dialect.lock(DEFAULT.key) as held:
             claim = Claim(db, DEFAULT.key, "first", held)
-            assert (batch := claim.batch())
+            batch = claim.batch()
+            assert batch
             sql(location, END_OTHERS)
             with pytest.raises(LostClaimError):
                 claim.acknowledge(batch, {})

@@ -83,7 +83,7 @@ class Question:
         return list(dict.fromkeys((name, piece.memory_id) for name, piece in ranked))[:_SOURCES]
 
     async def _search(self, name: str, kind: str, **options: Any) -> Mapping[str, Any]:
-        # The server replays a cognee session's earlier questions and answers, so none is used twice.
+        # The server replays what was asked in a cognee session, so none is used twice.
         session = secrets.token_hex(16)
         body = {"search_type": kind, "query": self._text, "session_id": session, "verbose": True}
         try:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from langgraph_memory.errors import GraphError
-from langgraph_memory.graph.engine import RefusedError, Reply
+from langgraph_memory.graph.engine import RefusedError, RejectedError, Reply
 from langgraph_memory.graph.server import document
 from langgraph_memory.graph.server.answer import NOT_APART, Question, Scope
 from langgraph_memory.graph.server.client import Client, is_outage
@@ -69,14 +69,14 @@ class ServerEngine:
         )
         [upload] = added["data_ids"]
         try:
-            failure = await self._cognify(key, upload, alone=len(memories) == 1)
+            failure = await self._cognify(key, upload)
             if not failure:
                 return trace(await self._graph(key), upload)
         except RefusedError as error:  # The upload is there, so something has changed.
             raise GraphError(str(error)) from None
         raise failure
 
-    async def _cognify(self, key: str, upload: str, *, alone: bool) -> GraphError | None:
+    async def _cognify(self, key: str, upload: str) -> GraphError | None:
         """Build the upload into the graph, or take it back and return why."""
         body = {"dataset_ids": [key], "chunk_size": document.CHUNK_TOKENS}
         response = await self._client.send("POST", "/cognify", json=body)
@@ -87,7 +87,7 @@ class ServerEngine:
             return failure
         if not (await self._client.send("DELETE", f"/datasets/{key}/data/{upload}")).is_success:
             return GraphError(str(failure))
-        return (RefusedError if alone or is_outage(response) else GraphError)(str(failure))
+        return (RefusedError if is_outage(response) else RejectedError)(str(failure))
 
     async def drop(self, dataset: str) -> None:
         response = await self._client.send("DELETE", f"/datasets/{await self._create(dataset)}")
