@@ -1,0 +1,31 @@
+"""Lays the public files of LoCoMo and 2WikiMultiHopQA out as `datasets` reads them."""
+
+import json
+import shutil
+from pathlib import Path
+
+TWO_WIKI_QUESTIONS = 101
+
+
+def prepare(source: Path, target: Path) -> Path:
+    """Copy or convert the data in `source` into the new folder `target`."""
+    target.mkdir()
+    if (public := source / "locomo10.json").exists():
+        shutil.copyfile(public, target / "locomo.json")
+    if (public := source / "2wikimultihopqa.json").exists():
+        asked = json.loads(public.read_bytes())[:TWO_WIKI_QUESTIONS]
+        texts = {title: " ".join(lines) for each in asked for title, lines in each["context"]}
+        passages = [{"title": title, "text": text} for title, text in texts.items()]
+        questions = [
+            {"question": q["question"], "ground_truth": [t for t, _ in q["supporting_facts"]]}
+            for q in asked
+        ]
+        (target / "2wiki_passages.json").write_text(json.dumps(passages))
+        (target / "2wiki_questions.json").write_text(json.dumps(questions))
+    for name in ("locomo.json", "2wiki_passages.json", "2wiki_questions.json"):
+        if (source / name).exists():
+            shutil.copyfile(source / name, target / name)
+        elif not (target / name).exists():
+            public_name = "locomo10.json" if name == "locomo.json" else "2wikimultihopqa.json"
+            raise FileNotFoundError(f"{source} holds neither {name} nor {public_name}")
+    return target

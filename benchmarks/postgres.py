@@ -1,0 +1,65 @@
+"""The postgres section: our tools beside LangMem on pgvector, and recall beside SQLite's."""
+
+import asyncio
+
+from langgraph.store.postgres import AsyncPostgresStore, PostgresStore
+
+from benchmarks import loading, peers, quality, speed, texts
+from benchmarks.peers import US
+from benchmarks.report import Target, number, targets
+from benchmarks.run import Run
+from benchmarks.texts import Texts
+
+PACKAGES = ("langmem", "langgraph-checkpoint-postgres", "psycopg")
+
+
+def _time_langmem(run: Run, size: int) -> tuple[speed.Timings, str]:
+    """LangMem's times, and the server's versions."""
+    work, index = Texts(run.data, size), peers.langmem_index()
+    with (
+        run.database() as url,
+        PostgresStore.from_conn_string(url, index=index) as store,
+        asyncio.Runner() as loop,
+    ):
+        store.setup()
+        subject = peers.langmem(work.stored, store)
+        store.conn.execute("ANALYZE")
+        opening = AsyncPostgresStore.from_conn_string(url, index=index)
+        twin = peers.langmem([], loop.run(opening.__aenter__()))
+        subject = subject._replace(aadd=twin.aadd, asearch=twin.asearch)
+        timings = speed.time_subject(subject, work, run.size(100, 10), loop)
+        loop.run(opening.__aexit__(None, None, None))
+        server = store.conn.execute(
+            "SELECT 'Postgres ' || current_setting('server_version') || ' and pgvector ' || "
+            "extversion AS name FROM pg_extension WHERE extname = 'vector'"
+        )
+        return timings, server.fetchone()["name"]
+
+
+def _recall(run: Run, *, postgres: bool) -> float:
+    conversations = quality.corpora(run)[:-1]
+    with run.store(postgres=postgres, worker="external") as memory:
+        for corpus in conversations:
+            loading.fill(memory.session(corpus.name), corpus.items)
+        return quality.recall(quality.our_shares(memory, conversations)) or 0
+
+
+def section(run: Run) -> list[str]:
+    size = run.size(6_000, 120)
+    langmem, server = _time_langmem(run, size)
+    systems = {US: speed.time_ours(run, size, postgres=True), "LangMem": langmem}
+    found = [
+        *speed.against_fastest(systems, "add", size, 2),
+        *speed.against_fastest(systems, "search", size, 2),
+    ]
+    if run.data:
+        there, here = _recall(run, postgres=True), _recall(run, postgres=False)
+        both = f"Postgres {number(there)}, SQLite {number(here)}"
+        found.append(
+            Target("Difference in LoCoMo recall@10", abs(there - here), "≤", 0.005, "", both)
+        )
+    return [
+        targets(*found),
+        f"At {size:,} memories, on {texts.source(run.data)}, with {server}:",
+        speed.timing_table(systems),
+    ]
