@@ -23,7 +23,7 @@ from langgraph_memory.testing import ScriptedChatModel
 Figure = tuple[str, float, str]
 
 MEMORIES = 1_000
-ROUNDS = 200
+ROUNDS = 150
 WARM_UP = 10
 PEOPLE = ["Mara", "Jonas", "Priya", "Tomas", "Ines", "Kofi", "Yuki", "Lena", "Omar", "Sofia"]
 TOPICS = ["budget", "garden", "contract", "holiday", "roof", "recital", "audit", "launch"]

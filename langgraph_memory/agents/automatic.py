@@ -75,7 +75,9 @@ class Automatic:
                 block = self._block(session, conversation, messages, earlier)
             except Exception as error:  # An embedder may raise anything.
                 _warn("recall", error)
-        system = [each for each in (*messages, *earlier) if isinstance(each, SystemMessage)]
+        system: list[BaseMessage] = [
+            each for each in (*messages, *earlier) if isinstance(each, SystemMessage)
+        ]
         rest = [each for each in (*earlier, *messages) if not isinstance(each, SystemMessage)]
         if block and self.placement == "user":
             # Joined to the question, since some providers want the roles to alternate.

@@ -81,7 +81,9 @@ class MemoryMiddleware(AgentMiddleware[Any, Any, Any]):
         """Record the turn, as every other middleware's `after_model` left it."""
         self._automatic.record(bodies.parse(state["messages"]), runtime)
 
-    aafter_agent = twin(after_agent)
+    async def aafter_agent(self, state: Any, runtime: Any) -> None:
+        """Record the turn."""
+        await asyncio.to_thread(self.after_agent, state, runtime)
 
 
 def _redacting(tool: Any, redact: Redact | None) -> BaseTool:

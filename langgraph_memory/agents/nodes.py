@@ -76,7 +76,6 @@ def recall_node(
     reads: Reads = (),
     system_prompt: str | SystemMessage | None = None,
     max_tokens: int = 1000,
-    placement: Placement = "system",
     window: int = 5,
     redact: Redact | None = None,
 ) -> Node:
@@ -85,27 +84,19 @@ def recall_node(
     A checkpoint holds the messages without the recalled text, and `remember_node` takes it out of
     the state again. The arguments are `memory_prompt`'s.
     """
-    who = Identity(session_id, memory, reads)
-    automatic = Automatic(who, max_tokens, placement, window, redact=redact)
+    who, instructions = Identity(session_id, memory, reads), _instructions(system_prompt)
+    automatic = Automatic(who, max_tokens, window=window, redact=redact)
+    # What a model gets if a run is resumed between this node and its own.
+    fallback = instructions[0].content if instructions else "No memories are at hand."
 
     def recall(state: Any) -> dict[str, Any]:
         own = _without_recall(_state_messages(state))
-        system = [each for each in own if isinstance(each, SystemMessage)]
-        ready = automatic.prompt([*_instructions(system_prompt), *own])
-        # The prompt has a copy of each message that it added to: the first, or the question.
-        originals = {id(each) for each in own}
-        by_id = {each.id: each for each in own}
-        for number, message in enumerate(ready):
-            if id(message) in originals:
-                continue
-            if isinstance(message, SystemMessage):
-                contents = [each.content for each in system]
-                blank = SystemMessage("Memories are not saved in checkpoints.", id=_ADDED)
-                ready[number] = showing(
-                    message.content, joined(system[0], contents) if system else blank
-                )
-            elif message.id in by_id:
-                ready[number] = showing(message.content, by_id[message.id])
+        ready = automatic.prompt([*instructions, *own])
+        if ready and isinstance(ready[0], SystemMessage):
+            saved: BaseMessage = SystemMessage(fallback, id=_ADDED)
+            if system := [each for each in own if isinstance(each, SystemMessage)]:
+                saved = joined(system[0], [each.content for each in system])
+            ready[0] = showing(ready[0].content, saved)
         # A reducer could only append, and a stream would send the window as new messages.
         return {"messages": Overwrite(ready)}
 

@@ -1,14 +1,16 @@
-"""Messages that show a model more than a checkpointer saves of them."""
+"""A system message that shows a model more than a checkpointer saves of it."""
 
 import copy
 from typing import Any
 
-from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
-from pydantic import BaseModel, PrivateAttr
+from langchain_core import messages
+from pydantic import PrivateAttr
 
 
-class _Unsaved(BaseModel):
-    _saved: BaseMessage = PrivateAttr()
+class SystemMessage(messages.SystemMessage):
+    # A checkpoint names the class of each message, and loads only those that it trusts.
+    __module__ = messages.SystemMessage.__module__
+    _saved: messages.BaseMessage = PrivateAttr()
 
     def model_dump(self, **options: Any) -> dict[str, Any]:
         # A checkpointer passes no options. LangChain's conversions do, and need all the content.
@@ -18,22 +20,13 @@ class _Unsaved(BaseModel):
         return copy.copy, (self._saved,)
 
 
-# A checkpoint names the class of each message, and loads only those that it trusts.
-_CLASSES: dict[type[BaseMessage], Any] = {
-    kind: type(kind.__name__, (_Unsaved, kind), {"__module__": kind.__module__})
-    for kind in (SystemMessage, HumanMessage)
-}
+def showing(content: Any, saved: messages.BaseMessage) -> messages.BaseMessage:
+    """A system message with this content, which is checkpointed as `saved`."""
+    message = SystemMessage(content, id=saved.id, additional_kwargs=saved.additional_kwargs)
+    message._saved = saved
+    return message
 
 
-def showing(content: Any, saved: BaseMessage) -> BaseMessage:
-    """A system or user message with this content, which is checkpointed as `saved`."""
-    kind = _CLASSES[SystemMessage if isinstance(saved, SystemMessage) else HumanMessage]
-    message = kind(content=content, id=saved.id, name=saved.name)
-    message.additional_kwargs, message._saved = saved.additional_kwargs, saved
-    shown: BaseMessage = message
-    return shown
-
-
-def as_saved(message: BaseMessage) -> BaseMessage:
+def as_saved(message: messages.BaseMessage) -> messages.BaseMessage:
     """The message without what `showing` added."""
-    return message._saved if isinstance(message, _Unsaved) else message
+    return message._saved if isinstance(message, SystemMessage) else message

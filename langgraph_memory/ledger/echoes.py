@@ -130,8 +130,8 @@ def owner_of(connection: Connection, source: Source, now: float) -> str | None:
         if not connection.scalar(_OUTDATED, {**values, "owner": owner, "now": now}):
             return owner
     # A tool or a recall node may read sessions that the recording face was not told of.
-    owner = connection.scalar(_ANYWHERE, values)
-    return None if owner in source.owners else owner
+    other: str | None = connection.scalar(_ANYWHERE, values)
+    return None if other in source.owners else other
 
 
 def link(

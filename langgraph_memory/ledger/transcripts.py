@@ -130,7 +130,8 @@ def trace(entries: Sequence[Entry], sources: Sequence[Source], asked: str = "") 
 def add(change: Change, thread: Thread, entries: Sequence[Entry], model: str | None) -> int:
     """Append those that are new, and count them. `change` took a tick for each draft."""
     seen = set(thread.known(change.connection, (each.row["digest"] for each in entries)))
-    position, new = thread.next_position(change.connection), []
+    position = thread.next_position(change.connection)
+    new: list[Entry] = []
     for each in entries:
         if each.row["digest"] not in seen:
             seen.add(each.row["digest"])

@@ -98,22 +98,24 @@ def _unlink(change: Change, which: ColumnElement[bool]) -> None:
     for session, digest in change.connection.execute(gone).all():
         holders.setdefault(session, set()).add(digest)
     for session, digests in sorted(holders.items()):
-        _delete(change, session, digests)
+        _delete(change, session, digests, whole_turns=True)
 
 
-def _delete(change: Change, session: str, digests: Collection[str]) -> None:
+def _delete(
+    change: Change, session: str, digests: Collection[str], whole_turns: bool = False
+) -> None:
     """Delete messages, and the replies that repeat what the user said in them."""
     doomed = set(digests)
     for page in pages(digests):
         said = select(messages).where(t.session == session, t.digest.in_(page), t.role == "user")
         for row in change.connection.execute(said.where(t.body.is_not(None))).all():
-            doomed.update(_repeating(change, row))
+            doomed.update(_repeating(change, row, whole_turns))
     for page in pages(doomed):
         chosen = update(messages).where(t.session == session, t.digest.in_(page))
         change.connection.execute(chosen.values(**REMOVED, deleted=True))
 
 
-def _repeating(change: Change, said: Row[Any]) -> Iterator[str]:
+def _repeating(change: Change, said: Row[Any], whole_turn: bool) -> Iterator[str]:
     source, asked = echoes.wording(json.loads(said.body)), set[str]()
     later = select(t.digest, t.role, t.body).where(
         t.session == said.session,
@@ -124,8 +126,8 @@ def _repeating(change: Change, said: Row[Any]) -> Iterator[str]:
     for row in change.connection.execute(later.order_by(t.position).limit(REACH)).all():
         found = echoes.wording(json.loads(row.body))
         if row.role == "user":
-            asked = found.words
-        elif found.repeats(source, asked):
+            asked, whole_turn = found.words, False
+        elif (whole_turn and row.role != "system") or found.repeats(source, asked):
             yield row.digest
 
 

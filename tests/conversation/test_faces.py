@@ -3,19 +3,29 @@
 import logging
 import pickle
 from contextlib import asynccontextmanager
+from itertools import product
+from typing import Annotated, TypedDict
 
 import pytest
 from blockbuster import blockbuster_ctx
 from langchain.agents import create_agent
 from langchain_core.load import dumps
-from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, merge_message_runs
+from langchain_core.messages import (
+    AIMessage,
+    AnyMessage,
+    HumanMessage,
+    SystemMessage,
+    merge_message_runs,
+)
 from langchain_core.tools import tool
+from langgraph.channels.transcript import TranscriptChannel
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
-from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.graph import START, MessagesState, StateGraph, add_messages
 from langgraph.prebuilt import ToolNode, create_react_agent, tools_condition
 from langgraph.types import Command, interrupt
+from pydantic import BaseModel
 
 from langgraph_memory import (
     IdentityError,
@@ -133,12 +143,17 @@ async def test_told_in_one_thread_restarted_and_used_in_another(
     assert FACT not in await one_life("bob", "three", ASK)
 
 
-@pytest.mark.parametrize("placement", ["system", "user"])
+@pytest.mark.parametrize(
+    ("face", "placement"),
+    [(nodes, "system"), *product([middleware, react], ["system", "user"])],
+)
 @pytest.mark.parametrize("saver", [lambda: None, InMemorySaver])
 def test_one_system_message_nothing_twice_and_nothing_saved(face, memory, saver, placement):
     memory.session("alice").add(FACT)
     model, saver = replying(), saver()
-    agent = face(model, "alice", memory, saver, placement=placement)
+    agent = face(
+        model, "alice", memory, saver, **({} if face is nodes else {"placement": placement})
+    )
     asked = [f"{ASK} Try {number}" for number in range(3)]
     for text in asked:
         result = agent.invoke(saying(text), on("t"))
@@ -162,6 +177,31 @@ def test_a_paused_run_saves_no_recalled_text(face, memory):
     result = agent.invoke(Command(resume="yes"), on("t"))
     assert texts(result["messages"]) == ["Be kind.", ASK, "", "yes", "Fine."]
     assert [prompt_of(model).count(text) for text in (RULES, "Be kind.", FACT)] == [1, 1, 1]
+
+
+class TranscriptState(TypedDict):
+    messages: Annotated[list, TranscriptChannel]
+
+
+class ModelState(BaseModel):
+    messages: Annotated[list[AnyMessage], add_messages]
+
+
+@pytest.mark.parametrize("schema", [MessagesState, TranscriptState, ModelState])
+def test_recall_alone_saves_nothing_in_any_kind_of_state(memory, schema):
+    memory.session("alice").add(FACT)
+    model, saver = replying(), InMemorySaver()
+
+    def answer(state):
+        return {"messages": model.invoke(dict(state)["messages"])}
+
+    graph = StateGraph(schema).add_sequence([recall_node("alice", memory=memory), answer])
+    agent = graph.add_edge(START, "recall").compile(checkpointer=saver)
+    for _ in range(2):
+        agent.invoke(saying(ASK), on("t"))
+    assert [each.type for each in model.seen[-1]] == ["system", "human", "ai", "human"]
+    assert prompt_of(model).count(FACT) == 1
+    assert "zebrafish" not in repr(vars(saver))
 
 
 def test_only_a_checkpoint_misses_what_a_message_shows():
@@ -255,7 +295,7 @@ def test_what_the_model_saved_is_one_memory_and_leaves_the_transcript(face, memo
     [record] = alice.list()
     alice.delete(record.id)
     assert "zebrafish" not in stored(memory)
-    assert texts(alice.conversation("t").window()) == ["Fine."]
+    assert alice.conversation("t").messages() == []
 
 
 @pytest.mark.parametrize("way", ["invoke", "astream"])
