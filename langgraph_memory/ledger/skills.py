@@ -11,6 +11,7 @@ from langgraph_memory.errors import ConflictError
 from langgraph_memory.ledger import forgetting, rows, writing
 from langgraph_memory.ledger.database import Database
 from langgraph_memory.ledger.reading import m
+from langgraph_memory.ledger.schema import memories, sessions
 from langgraph_memory.ledger.schema.skills import proposals, quotes, runs, skills, versions
 from langgraph_memory.ledger.sessions import Change, Scope, lock, s
 
@@ -27,7 +28,7 @@ SEVERAL = ALL.where(k.name.in_(bindparam("names", expanding=True)))
 HISTORY = select(versions).where(v.name == _name).order_by(v.version)
 VERSION = HISTORY.where(v.version == bindparam("number"))
 _ADDED = select(v.markdown).where(k.name == _name, v.name == k.name, v.version == k.added)
-_RUNS = select(runs, s.name.label("session_id")).outerjoin(s.key.table, s.key == r.session)
+_RUNS = select(runs, s.name.label("session_id")).outerjoin(sessions, s.key == r.session)
 RUNS = _RUNS.where(r.name == _name).order_by(r.at.desc()).limit(bindparam("most"))
 RUN = _RUNS.where(r.id == bindparam("id"))
 PROPOSALS = (
@@ -107,7 +108,8 @@ def remove(change: Change, name: str, delay: float) -> bool:
         run(delete(quotes).where(q.id.in_(select(table.c.id).where(table.c.name == name))))
     for table in (runs, proposals, versions):
         run(delete(table).where(table.c.name == name))
-    forgetting.remove(change, m.key == name)
+    run(delete(memories).where(m.session == SKILLS.key, m.key == name))
+    change.set(removed=change.clock)  # There is no dataset to outdate.
     forgetting.purge(change, delay)
     return True
 

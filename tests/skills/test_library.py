@@ -61,6 +61,7 @@ def test_a_deleted_skill_leaves_nothing(skills, memory, location):
     assert skills.runs(NAME) == memory.sessions() == []
     forgetting.scrub(memory._backend.db)
     assert ON_POSTGRES or not files_holding(location, "xylophone")
+    assert memory.status().purges == 0  # A purge would put the other skills in the graph.
 
 
 def test_a_run_records_its_grade(skills):
