@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
@@ -24,21 +25,10 @@ MODEL = "Xenova/all-MiniLM-L6-v2"
 DIMENSIONS = 384
 _WEIGHTS = "onnx/model_quantized.onnx"
 _FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", _WEIGHTS)
-_PIECE = 1000
-_OVERLAP = 100
-_QUERY_PIECES = 4
-
-_lock = threading.Lock()
-_model: TextEmbedding | None = None
-
-
-def _renew_lock() -> None:
-    global _lock
-    _lock = threading.Lock()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_renew_lock)
+_TOKENS, _SHARED_TOKENS = 128, 24
+# Within the smallest limits among common providers: 512 tokens a text, and 96 texts a call.
+_CHARACTERS, _SHARED_CHARACTERS, _TEXTS = 1000, 100, 96
+_RETRY_SECONDS = 30
 
 
 def cache_dir() -> Path:
@@ -57,45 +47,44 @@ def _failing_as(message: str) -> Iterator[None]:
 
 
 @contextmanager
-def _no_telemetry() -> Iterator[None]:
+def _loading() -> Iterator[None]:
     # onnxruntime reports to its maker unless this is set at the moment that it starts.
-    name = "ORT_DISABLE_TELEMETRY"
-    if name in os.environ:
-        yield
-        return
-    os.putenv(name, "1")
+    # putenv reaches it without showing in os.environ.
+    switch = "ORT_DISABLE_TELEMETRY"
+    os.putenv(switch, os.environ.get(switch, "1"))
     try:
-        yield
+        with _failing_as(
+            f"cannot load the embedding model {MODEL} from {cache_dir()}; its first use needs "
+            "the model hub, or pass embeddings= to use another"
+        ):
+            yield
     finally:
-        os.unsetenv(name)
+        if switch not in os.environ:
+            os.unsetenv(switch)
 
 
-def _download(progress: bool) -> Path:
+def _folder(progress: bool) -> Path:
+    """Return the model's files, downloading them the first time."""
+    for folder in cache_dir().glob(f"models--{MODEL.replace('/', '--')}/snapshots/*"):
+        if all((folder / name).exists() for name in _FILES):
+            return folder
     # fastembed's own download logs, draws bars, and sleeps for 39 s when there is no network.
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub import hf_hub_download
     from huggingface_hub.utils.tqdm import progress_bar_states
 
-    paths = [try_to_load_from_cache(MODEL, name, cache_dir()) for name in _FILES]
-    if not all(isinstance(path, str) for path in paths):
-        before = dict(progress_bar_states)
-        progress_bar_states["huggingface_hub"] = progress
-        try:
-            paths = [hf_hub_download(MODEL, name, cache_dir=cache_dir()) for name in _FILES]
-        finally:
-            progress_bar_states.clear()
-            progress_bar_states.update(before)
-    return Path(str(paths[0])).parent
+    before = dict(progress_bar_states)
+    progress_bar_states["huggingface_hub"] = progress
+    try:
+        paths = [hf_hub_download(MODEL, name, cache_dir=cache_dir()) for name in _FILES]
+    finally:
+        progress_bar_states.clear()
+        progress_bar_states.update(before)
+    return Path(paths[0]).parent
 
 
-def local_model(threads: int | None = None, *, progress: bool = False) -> TextEmbedding:
-    """Register the local model with fastembed and load it, downloading it the first time."""
-    with (
-        _no_telemetry(),
-        _failing_as(
-            f"cannot load the embedding model {MODEL} into {cache_dir()}; its first use needs "
-            "the model hub, or pass embeddings= to use another"
-        ),
-    ):
+def local_model(threads: int | None = None) -> TextEmbedding:
+    """Register the local model with fastembed, which is how cognee reaches it, and load it."""
+    with _loading():
         from fastembed import TextEmbedding
         from fastembed.common.model_description import ModelSource, PoolingType
 
@@ -108,22 +97,98 @@ def local_model(threads: int | None = None, *, progress: bool = False) -> TextEm
             cache_dir=str(cache_dir()),
             threads=threads,
             providers=["CPUExecutionProvider"],
-            specific_model_path=str(_download(progress)),
+            specific_model_path=str(_folder(progress=False)),
         )
 
 
-def _pieces(text: str) -> list[str]:
-    return [text[i : i + _PIECE] for i in range(0, max(len(text) - _OVERLAP, 1), _PIECE - _OVERLAP)]
+class _Local:
+    """The local model, one for the process.
+
+    It runs on fastembed's own two libraries. fastembed itself takes five times as long to load,
+    and its batch tokenizer starts threads that print a warning in every forked child.
+    """
+
+    def __init__(self) -> None:
+        self.session: Any = None
+        self._failure: tuple[float, str] | None = None
+        self.renew_lock()
+
+    def renew_lock(self) -> None:
+        self._lock = threading.Lock()
+
+    def load(self, progress: bool) -> None:
+        with self._lock:
+            if self.session is not None:
+                return
+            # With no network, each try would hold a search up.
+            if self._failure and time.monotonic() < self._failure[0] + _RETRY_SECONDS:
+                raise ModelError(self._failure[1])
+            try:
+                self._open(progress)
+            except ModelError as error:
+                self._failure = time.monotonic(), str(error)
+                raise
+
+    @_loading()
+    def _open(self, progress: bool) -> None:
+        import onnxruntime
+        from tokenizers import Tokenizer
+
+        folder = _folder(progress)
+        self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+        self._tokenizer.no_padding()
+        self._tokenizer.enable_truncation(_TOKENS, stride=_SHARED_TOKENS)
+        options = onnxruntime.SessionOptions()
+        # A pool of threads would stall beside a busy core, and would not survive a fork.
+        options.intra_op_num_threads = 1
+        options.log_severity_level = 4
+        self.session = onnxruntime.InferenceSession(
+            str(folder / _WEIGHTS), options, ["CPUExecutionProvider"]
+        )
+
+    def pieces(self, text: str) -> list[Vectors]:
+        """Embed each piece alone: the int8 model's answer for a text depends on its batch."""
+        first = self._tokenizer.encode(text)
+        vectors = []
+        for piece in (first, *first.overflowing):
+            ids, mask, kinds = np.array([[piece.ids], [piece.attention_mask], [piece.type_ids]])
+            inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": kinds}
+            vectors.append(self.session.run(None, inputs)[0][0].sum(0))
+        return vectors
 
 
-def _unit(rows: Any) -> Vectors:
+_local = _Local()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_local.renew_lock)
+
+
+def _unit(rows: Any, count: int) -> Vectors:
     vectors = np.asarray(rows, np.float32)
-    unit: Vectors = vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
+    if vectors.ndim != 2 or len(vectors) != count or not vectors.size:
+        raise ModelError(f"the embedder answered {count} texts with the shape {vectors.shape}")
+    lengths = np.sqrt(np.vecdot(vectors, vectors))
+    if not np.isfinite(lengths).all():
+        raise ModelError("the embedder answered with numbers that are not finite")
+    unit: Vectors = vectors / np.maximum(lengths, 1e-12)[:, None]
     return unit
 
 
+def _cut(text: str) -> list[str]:
+    if len(text) <= _CHARACTERS:
+        return [text]
+    from langchain_text_splitters import RecursiveCharacterTextSplitter
+
+    return RecursiveCharacterTextSplitter(
+        chunk_size=_CHARACTERS, chunk_overlap=_SHARED_CHARACTERS
+    ).split_text(text)
+
+
 class Embedder:
-    """Embeds queries and memories. Every failure is a `ModelError`."""
+    """Embeds queries and memories, from any thread. Every failure is a `ModelError`.
+
+    Args:
+        embeddings: A LangChain embedder, or None for the local model.
+    """
 
     def __init__(self, embeddings: Embeddings | None = None) -> None:
         self._embeddings = embeddings
@@ -132,37 +197,40 @@ class Embedder:
     @property
     def loaded(self) -> bool:
         """Whether the next call can embed without loading a model first."""
-        return not self.is_default or _model is not None
+        return not self.is_default or _local.session is not None
 
     def load(self, progress: bool = False) -> None:
-        """Load the local model, if it is the one in use."""
-        global _model
+        """Load the local model if it is the one in use, showing its download if asked."""
         if not self.loaded:
-            with _lock:
-                _model = _model or local_model(1, progress=progress)
-
-    def _local(self, pieces: Sequence[str]) -> Vectors:
-        self.load()
-        assert _model is not None
-        return _unit(list(_model.embed(pieces, batch_size=1)))
+            _local.load(progress)
 
     def query(self, text: str) -> Vectors:
-        """Return a query's unit vector."""
+        """Return a query's unit vector. A long query is read by its beginning and its end."""
+        if len(text) > _CHARACTERS:
+            text = f"{text[: _CHARACTERS // 2]} {text[1 - _CHARACTERS // 2 :]}"
+        self.load()
         with _failing_as("the embedder failed"):
-            if self._embeddings is not None:
-                return _unit(self._embeddings.embed_query(text[:_PIECE]))
-            return _unit(self._local(_pieces(text)[:_QUERY_PIECES]).sum(0))
+            embed = self._embeddings
+            vector = sum(_local.pieces(text)) if embed is None else embed.embed_query(text)
+            unit: Vectors = _unit([vector], 1)[0]
+        return unit
 
     def documents(self, texts: Sequence[str]) -> list[bytes]:
         """Return each text's unit vectors as float16, one for each piece of it."""
-        cut = [_pieces(text) for text in texts]
-        pieces = [piece for parts in cut for piece in parts]
-        if not pieces:
-            return []
+        self.load()
         with _failing_as("the embedder failed"):
-            if self._embeddings is not None:
-                vectors = _unit(self._embeddings.embed_documents(pieces))
+            if self._embeddings is None:
+                found = [_unit(pieces, len(pieces)) for pieces in map(_local.pieces, texts)]
             else:
-                vectors = self._local(pieces)
-        rows = (row.tobytes() for row in vectors.astype(np.float16))
-        return [b"".join(islice(rows, len(parts))) for parts in cut]
+                found = self._provided(self._embeddings, texts)
+        return [vectors.astype(np.float16).tobytes() for vectors in found]
+
+    @staticmethod
+    def _provided(embeddings: Embeddings, texts: Sequence[str]) -> list[Vectors]:
+        cut = [_cut(text) for text in texts]
+        pieces = (piece for parts in cut for piece in parts)
+        vectors: list[Vectors] = []
+        while batch := list(islice(pieces, _TEXTS)):
+            vectors.extend(_unit(embeddings.embed_documents(batch), len(batch)))
+        rows = iter(vectors)
+        return [np.array(list(islice(rows, len(parts)))) for parts in cut]

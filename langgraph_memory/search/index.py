@@ -1,66 +1,215 @@
-"""One session's memories in RAM."""
+"""One session's memories in RAM, as numbers: no memory's text is kept."""
 
-import json
-import re
-from collections.abc import Collection, Iterable
-from typing import NamedTuple
+import math
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
 
-import Stemmer
+import numpy as np
+import orjson
+from numpy.typing import NDArray
 
 from langgraph_memory.search.entities import extract
 from langgraph_memory.search.entry import Entry
-from langgraph_memory.types import Extraction
+from langgraph_memory.search.matrix import Matrix, with_room
+from langgraph_memory.search.names import name_postings
+from langgraph_memory.search.postings import Postings
+from langgraph_memory.search.words import Ints, Trait, analyse
 
-_WORD = re.compile(r"[\u0e00-\u0e7f\u3040-\u9fff]|[^\W\u0e00-\u0e7f\u3040-\u9fff]+")
-_STOP = frozenset("a an the is are of to in on i my me we do what and for".split())
+Mask = NDArray[np.bool_]
+
+_COLUMNS = {
+    "position": np.int64,
+    "stamp": np.int64,
+    "at": np.float64,
+    "expires": np.float64,
+    # Hashes, which tell what is the same and what has changed. 0 stands for none.
+    "thread": np.int64,
+    "author": np.int64,
+    "labels": np.int64,
+    "facts": np.int64,
+    "vectors": np.int64,
+    # The span of the matrix that holds the row's vectors.
+    "start": np.int64,
+    "size": np.int64,
+    # How many rows away the live turns before and after it in its thread are. 0 stands for none.
+    "before": np.int32,
+    "after": np.int32,
+    "live": np.bool_,
+    # Counts of its words, and of its first-person words, time words, question marks and names.
+    "length": np.float32,
+    "self": np.float32,
+    "time": np.float32,
+    "asks": np.float32,
+    "names": np.float32,
+}
+_EMPTY: dict[str, NDArray[Any]] = {name: np.empty(0, kind) for name, kind in _COLUMNS.items()}
+# What one call may spend on finding names in memories that the worker has not read yet.
+_EXTRACTED_MEMORIES = 1000
+_EXTRACTED_CHARACTERS = 500_000
 
 
-def terms(text: str) -> frozenset[int]:
-    """Hash a text's stems."""
-    words = [word for word in _WORD.findall(text.casefold()) if word not in _STOP]
-    return frozenset(map(hash, Stemmer.Stemmer("english").stemWords(words)))
-
-
-class Row(NamedTuple):
-    """What is kept of a memory."""
-
-    entry: Entry
-    words: frozenset[int]
-    names: frozenset[int]
+def _hashes(values: Iterable[object]) -> Ints:
+    return np.array([hash(value) if value else 0 for value in values], np.int64)
 
 
 class Index:
-    """One session's memories."""
+    """The words, vectors, names and threads of one session. The caller holds a lock around it."""
 
     def __init__(self) -> None:
-        self.rows: dict[int, Row] = {}
+        self.words = Postings()
+        self.names = Postings()
+        self.matrix = Matrix()
+        self._columns: dict[str, NDArray[Any]] = dict(_EMPTY)
+        self._rows: dict[int, int] = {}
+        self._labels: dict[int, frozenset[str]] = {}
+        self._unembedded: set[int] = set()
+        self._changed_threads: set[int] = set()
 
     def __len__(self) -> int:
-        return len(self.rows)
+        return len(self._rows)
+
+    def __getitem__(self, column: str) -> NDArray[Any]:
+        return self._columns[column][: len(self._rows)]
 
     @property
     def nbytes(self) -> int:
         """Roughly how much RAM the index takes."""
-        return 3000 * len(self)
+        return 4000 + 250 * len(self) + 4 * self.matrix.used + self.words.nbytes + self.names.nbytes
 
     def apply(self, entries: Iterable[Entry]) -> None:
-        """Add memories, or replace those at the same positions."""
-        for e in entries:
-            found = Extraction.model_validate_json(e.facts) if e.facts else extract(e.text)
-            names = terms(" ".join(entity.name for entity in found.entities))
-            self.rows[e.position] = Row(e._replace(text="", facts=None), terms(e.text), names)
+        """Add memories, or bring up to date those that are at the same positions."""
+        page = list({entry.position: entry for entry in entries}.values())
+        if not page:
+            return
+        known = len(self)
+        rows = np.array([self._rows.setdefault(e.position, len(self._rows)) for e in page])
+        for name, column in self._columns.items():
+            column = self._columns[name] = with_room(column, known, len(self))
+            column[known : len(self)] = 0
+        old = rows < known
+        self._changed_threads.update(self["thread"][rows[old]].tolist())
+        self["position"][rows] = [e.position for e in page]
+        self["at"][rows] = [e.at for e in page]
+        self["expires"][rows] = [math.inf if e.expires is None else e.expires for e in page]
+        self["thread"][rows] = _hashes(e.thread for e in page)
+        self["author"][rows] = _hashes(e.author for e in page)
+        self["labels"][rows] = _hashes(e.labels for e in page)
+        for labels in {e.labels for e in page if e.labels}:
+            self._labels[hash(labels)] = frozenset(orjson.loads(labels))
+        for column_name, values, postings, update in (
+            ("stamp", np.array([e.stamp for e in page]), self.words, self._add_words),
+            (
+                "facts",
+                _hashes((e.facts, e.author, e.stamp) for e in page),
+                self.names,
+                self._add_names,
+            ),
+            ("vectors", _hashes(e.vectors for e in page), None, self._set_vectors),
+        ):
+            changed = ~old | (self[column_name][rows] != values)
+            if postings and (changed & old).any():
+                postings.drop(self._mask(rows[changed & old]))
+            if changed.any():
+                self[column_name][rows] = values
+                update(rows[changed], [page[place] for place in changed.nonzero()[0].tolist()])
 
     def keep(self, positions: Collection[int]) -> None:
         """Drop every memory but these."""
-        self.rows = {p: self.rows[p] for p in positions if p in self.rows}
+        gone = ~np.isin(self["position"], np.fromiter(positions, np.int64))
+        if not gone.any():
+            return
+        self.words.drop(gone, renumber=True)
+        self.names.drop(gone, renumber=True)
+        self.matrix.blank(self["start"][gone], self["size"][gone])
+        self._unembedded.difference_update(self["position"][gone].tolist())
+        self._columns = {name: self[name][~gone] for name in _COLUMNS}
+        self._rows = {p: row for row, p in enumerate(self._columns["position"].tolist())}
+        self._labels = {key: self._labels[key] for key in set(self["labels"].tolist()) if key}
+        self["live"][:] = False  # So that every thread is linked afresh.
+        self._tidy_matrix()
 
     def unembedded(self, limit: int) -> list[int]:
-        """Return the newest positions that have no vectors."""
-        return sorted((p for p, r in self.rows.items() if not r.entry.vectors), reverse=True)[
-            :limit
-        ]
+        """Return the positions of the newest memories that have no vectors."""
+        return sorted(self._unembedded, reverse=True)[:limit]
 
     def labels(self, now: float) -> list[str]:
         """Return the labels of the memories that have not expired."""
-        live = (r.entry for r in self.rows.values() if (r.entry.expires or now + 1) > now)
-        return sorted({label for e in live for label in json.loads(e.labels or "[]")})
+        keys = np.unique(self["labels"][self["expires"] > now]).tolist()
+        return sorted({label for key in keys if key for label in self._labels[key]})
+
+    def labelled(self, labels: Collection[str]) -> Mask:
+        """Tell which rows have any of these labels."""
+        keys = [key for key, held in self._labels.items() if not held.isdisjoint(labels)]
+        return np.isin(self["labels"], np.array(keys, np.int64))
+
+    def settle(self, now: float) -> None:
+        """Bring `live`, `before` and `after` up to date, as if expired rows were not there."""
+        live, threads = self["expires"] > now, self["thread"]
+        changed = live != self["live"]
+        if not self._changed_threads and not changed.any():
+            return
+        self["live"][:] = live
+        touched = self._changed_threads.union(threads[changed].tolist())
+        self._changed_threads = set()
+        rows = np.isin(threads, np.fromiter(touched, np.int64)).nonzero()[0]
+        self["before"][rows] = self["after"][rows] = 0
+        rows = rows[live[rows] & (threads[rows] != 0)]
+        rows = rows[np.lexsort((self["position"][rows], threads[rows]))]
+        threads, authors = threads[rows], self["author"][rows]
+        # What one author says in a row is no exchange, and each part of it stands alone.
+        exchange = (authors[1:] != authors[:-1]) | (authors[1:] == 0)
+        steps = (rows[1:] - rows[:-1]) * ((threads[1:] == threads[:-1]) & exchange)
+        self["after"][rows[:-1]] = steps
+        self["before"][rows[1:]] = -steps
+
+    def _mask(self, rows: Ints) -> Mask:
+        mask = np.zeros(len(self), np.bool_)
+        mask[rows] = True
+        return mask
+
+    def _add_words(self, rows: Ints, page: Sequence[Entry]) -> None:
+        words = analyse([e.text for e in page])
+        content = words.content()
+        pairs, owners = content.pairs()
+        self.words.add(
+            np.concatenate((content.keys, pairs)), rows[np.concatenate((content.texts, owners))]
+        )
+        self["asks"][rows] = ["?" in e.text for e in page]
+        for column, counted in (
+            ("length", content.texts),
+            ("self", words.texts[words.having(Trait.SELF)]),
+            ("time", words.texts[words.having(Trait.TIME)]),
+        ):
+            self[column][rows] = np.bincount(counted, minlength=len(page))
+
+    def _add_names(self, rows: Ints, page: Sequence[Entry]) -> None:
+        facts = [e.facts for e in page]
+        unread = [place for place, e in enumerate(page) if e.facts is None]
+        unread.sort(key=lambda place: -page[place].position)
+        room = _EXTRACTED_CHARACTERS
+        for place in unread[:_EXTRACTED_MEMORIES]:
+            facts[place] = extract(page[place].text, page[place].author).model_dump_json()
+            room -= len(page[place].text)
+            if room < 0:
+                break
+        keys, owners, roles = name_postings(facts, [e.author for e in page])
+        self.names.add(keys, rows[owners], roles)
+        self["names"][rows] = np.bincount(owners[roles < 2], minlength=len(page))
+
+    def _set_vectors(self, rows: Ints, page: Sequence[Entry]) -> None:
+        replaced = rows[self["size"][rows] > 0]
+        self.matrix.blank(self["start"][replaced], self["size"][replaced])
+        vectors = [e.vectors or b"" for e in page]
+        sizes = np.array([len(span) // 2 for span in vectors])
+        self["start"][rows] = (self.matrix.used + sizes.cumsum() - sizes) * (sizes > 0)
+        self["size"][rows] = sizes
+        self.matrix.append(vectors)
+        self._unembedded.difference_update(e.position for e in page if e.vectors)
+        self._unembedded.update(e.position for e in page if not e.vectors)
+        if len(replaced):
+            self._tidy_matrix()
+
+    def _tidy_matrix(self) -> None:
+        sizes = self["size"]
+        if sizes.sum() < 0.75 * self.matrix.used:
+            self["start"][:] = self.matrix.compact(self["start"], sizes) * (sizes > 0)

@@ -1,40 +1,66 @@
 """Ranks the memories of several indexes against one query."""
 
-import json
 from collections.abc import Sequence
 
 import numpy as np
 
 from langgraph_memory.search.entry import Query, Ranked
-from langgraph_memory.search.index import Index, terms
+from langgraph_memory.search.hops import SEEDS, hops
+from langgraph_memory.search.index import Index
+from langgraph_memory.search.matching import Match
+from langgraph_memory.search.pool import Pool
+from langgraph_memory.search.relevance import relevant, singled_out
+from langgraph_memory.search.signals import SHORTLIST, best, rough, signals
+from langgraph_memory.search.weights import Weights, shipped
+
+_EXACT = 40
+"""What being singled out adds to a score: more than the signals can make up."""
+_HOP = 0.9
+"""How far a hop raises a score towards its own. The rest orders the rows of one hop."""
 
 
-def rank(indexes: Sequence[Index], query: Query) -> list[Ranked]:
-    """Return the best memories first."""
-    words = terms(query.text)
-    found = []
-    for source, index in enumerate(indexes):
-        for e, has, names in index.rows.values():
-            if (
-                (e.expires is not None and e.expires <= query.now)
-                or (query.since is not None and e.at < query.since)
-                or (query.until is not None and e.at > query.until)
-                or (query.labels and not set(query.labels) & set(json.loads(e.labels or "[]")))
-            ):
-                continue
-            score = len(words & has) / max(len(words), 1)
-            if e.vectors and query.vector is not None:
-                pieces = np.frombuffer(e.vectors, np.float16).reshape(-1, len(query.vector))
-                score += float((pieces @ query.vector).max())
-            found.append((Ranked(source, e.position, score), names))
-    if not found:
+def rank(indexes: Sequence[Index], query: Query, weights: Weights | None = None) -> list[Ranked]:
+    """Return the memories that best answer a query, the best first.
+
+    Args:
+        indexes: The sessions to search as one. The caller holds their locks.
+        query: The search. Its `limit` cuts the ranking and never reorders it.
+        weights: Other weights than the package's, for benchmarks.
+
+    Returns:
+        Memories with scores between 0 and 1, which compare only within one search.
+    """
+    if not any(map(len, indexes)) or query.limit < 1:
         return []
-    best, leads = max(found, key=lambda pair: pair[0].score)
-    ranked = [
-        r._replace(score=best.score / 2, via=(best.source, best.position))
-        if names & leads and r.score < best.score / 2
-        else r
-        for r, names in found
+    pool = Pool(indexes, query.now)
+    allowed = pool.allowed(query)
+    if not allowed.any():
+        return []
+    match = Match(pool, query)
+    wanted = allowed & relevant(match) if query.cutoff else allowed.copy()
+    if not wanted.any():
+        return []
+    positions, scores = pool["position"], rough(match)
+    exact = singled_out(match)
+    lift = np.zeros_like(scores) if exact is None else exact * _EXACT
+
+    short = best(scores + lift, positions, SHORTLIST, wanted)
+    fine = (weights or shipped()).score(*signals(match, short))
+    scores += fine.min() - 1 - scores[short].min()  # The rest follow in their rough order.
+    scores[short] = fine
+
+    seeds = short[best(scores[short] + lift[short], positions[short], SEEDS)]
+    reached = hops(pool, seeds, scores[seeds])
+    gains = np.maximum(reached.scores - scores[reached.rows], 0)
+    via = np.full(pool.size, -1, np.int32)
+    via[reached.rows] = np.where((gains > 0) | ~wanted[reached.rows], reached.origins, -1)
+    scores[reached.rows] += _HOP * gains
+    wanted[reached.rows] = allowed[reached.rows]
+
+    scores += lift
+    top = best(scores, positions, query.limit, wanted)
+    shown = 1 / (1 + np.exp(scores[top].astype(np.float64) / -8))
+    return [
+        Ranked(*pool.address(row), score, pool.address(origin) if origin >= 0 else None)
+        for row, score, origin in zip(top.tolist(), shown.tolist(), via[top].tolist(), strict=True)
     ]
-    ranked = [r for r in ranked if r.score > 0.1 or not query.cutoff]
-    return sorted(ranked, key=lambda r: (-r.score, -r.position))[: query.limit]

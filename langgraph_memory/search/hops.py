@@ -1,0 +1,46 @@
+"""Follows the names in the best memories' facts to other memories."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from langgraph_memory.search.matching import Scores
+from langgraph_memory.search.names import Role
+from langgraph_memory.search.pool import Pool
+from langgraph_memory.search.words import Ints
+
+SEEDS = 6
+# By the role of a name in the memory at the far end (mentioned, subject, part of a mention, part
+# of the subject): the share of the odds that passes, and how fast it falls as the name gets common.
+_SHARES = np.array([0.02, 0.5, 0.005, 0.1])
+_FALLS = np.array([1, 0.5, 1, 1])
+_FROM_PART = 0.1
+
+
+class Hops(NamedTuple):
+    """The rows that hops reach, each once, by its strongest hop."""
+
+    rows: Ints
+    scores: Scores
+    origins: Ints
+
+
+def hops(pool: Pool, seeds: Ints, scores: Scores) -> Hops:
+    """Pass each seed's log-odds on to the rows that share a name with it."""
+    keys, seed, roles = pool.names_of(seeds)
+    named = roles != Role.AUTHOR
+    keys, seed, partial = keys[named], seed[named], roles[named] >= Role.PART
+    if not len(keys):
+        return Hops(keys, scores[:0], keys)
+    found = pool.find("names", keys)
+    # Frank Lloyd leads to Frank and to Frank Lloyd, but not to Frank Sinatra.
+    kept = found.values < np.where(partial, Role.PART, Role.AUTHOR)[found.keys]
+    kept &= found.rows != seeds[seed][found.keys]
+    name, rows, role = (column[kept] for column in found)
+    kind = name * len(_SHARES) + role
+    rivals = np.bincount(kind)[kind] * np.bincount(name)[name] ** _FALLS[role]
+    shares = _SHARES[role] * np.where(partial, _FROM_PART, 1)[name] / rivals
+    passed = scores[seed[name]] + np.log(shares, dtype=np.float32)
+    order = np.lexsort((seed[name], -passed))
+    rows, first = np.unique(rows[order], return_index=True)
+    return Hops(rows, passed[order[first]], seeds[seed[name[order[first]]]])

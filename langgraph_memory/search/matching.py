@@ -1,0 +1,125 @@
+"""Compares a query with every memory: by words, by names and by meaning."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from langgraph_memory.search.dates import named_period
+from langgraph_memory.search.entry import Query
+from langgraph_memory.search.index import Mask
+from langgraph_memory.search.names import Role, phrases
+from langgraph_memory.search.pool import Pool
+from langgraph_memory.search.postings import Found
+from langgraph_memory.search.related import Related, related
+from langgraph_memory.search.words import Ints, Words, analyse
+
+Scores = NDArray[np.float32]
+
+_MOST_TERMS = 32
+_SATURATION, _LENGTH_SHARE = 1.2, 0.5  # BM25's k1 and b
+# The default embedder's cosines in a typical session, and how many memories that belief is worth.
+_USUAL_MEAN, _USUAL_VARIANCE, _BELIEF = 0.15, 0.01, 8
+_UNEMBEDDED = 4.0
+"""Standard deviations of meaning that a memory with no vectors gets for holding every word."""
+
+
+def _terms(pool: Pool, content: Words) -> tuple[Ints, Mask]:
+    """Return a query's distinct terms, or the rarest of very many, and which are pairs."""
+    paired = dict.fromkeys(content.keys.tolist(), False)
+    paired |= dict.fromkeys(content.pairs()[0].tolist(), True)
+    terms, pairs = np.array(list(paired), np.int64), np.array(list(paired.values()), np.bool_)
+    if len(terms) <= _MOST_TERMS:
+        return terms, pairs
+    holders = np.bincount(pool.find("words", terms).keys, minlength=len(terms))
+    held = holders.nonzero()[0] if holders.any() else np.arange(len(terms))
+    kept = held[holders[held].argsort(kind="stable")[:_MOST_TERMS]]
+    return terms[kept], pairs[kept]
+
+
+class Match:
+    """How each row of a pool meets a query. A term is a word, or a pair whose order matters.
+
+    Attributes:
+        exact: The postings of the terms.
+        holders: How many rows hold each term.
+        counted: Which terms count: every word, and the pairs that some row holds.
+        ordinary: Which terms are common English words.
+        shares: Each term's share of the query, by its rarity.
+        held: By term and row, 1 for the term itself and less for a related word.
+        coverage: How much of the query each row holds.
+        words: BM25, as a share of the best.
+        author: 1 where the query names the row's author.
+        subject: How surely the query names what the row is about.
+        embedded: Which rows can be compared by meaning.
+        cosines: Their cosines; None when there are none.
+        meaning: Standard deviations above the usual cosine.
+    """
+
+    def __init__(self, pool: Pool, query: Query) -> None:
+        self.pool, self.query, self.text = pool, query, query.text.lower()
+        self.period, self.date = named_period(self.text, query.now)
+        self.query_words = analyse([query.text])
+        self.content = self.query_words.content()
+        self.terms, pairs = _terms(pool, self.content)
+        count = len(self.terms)
+        self.exact = pool.find("words", self.terms)
+        self.holders = np.bincount(self.exact.keys, minlength=count)
+        self.counted = ~pairs | (self.holders > 0)
+        near = related(self.terms)
+        self.ordinary = near.known
+        self.held = self._held(near)
+
+        keys, starts, ends = phrases(self.content)
+        names = pool.find("names", np.concatenate((self.terms, keys)))
+        wrote = (names.values == Role.AUTHOR) & (names.keys < count)
+        self.author = np.zeros(pool.size, np.float32)
+        self.author[names.rows[wrote]] = self.held[names.keys[wrote], names.rows[wrote]] = 1
+        holders = np.maximum(self.holders, np.bincount(names.keys[wrote], minlength=count))
+        idf = np.log((pool.count + 1) / (holders + 0.5), dtype=np.float32) * self.counted
+        self.shares: Scores = idf / (idf.sum() + 1e-9)
+        self.coverage: Scores = np.einsum("t,tr->r", self.shares, self.held)
+        self.words = self._bm25()
+
+        self.subject = np.zeros(pool.size, np.float32)
+        about = (names.values == Role.SUBJECT) & (names.keys >= count)
+        if about.any():
+            found = Found(names.keys[about] - count, names.rows[about], names.values[about])
+            self._name_subjects(found, keys, starts, ends)
+
+        self.embedded: Mask = pool["live"] & (pool["size"] > 0) & (query.vector is not None)
+        self.belief = _BELIEF if query.calibrated else 0
+        self.meaning: Scores = _UNEMBEDDED * self.coverage
+        self.cosines: Scores | None = None
+        if query.vector is not None and self.embedded.any():
+            self.cosines = pool.cosines(query.vector)
+            self.meaning[self.embedded] = self._standardised(self.cosines[self.embedded])
+
+    def _held(self, near: Related) -> Scores:
+        held = np.zeros((len(self.terms), self.pool.size), np.float32)
+        found = self.pool.find("words", near.keys)
+        cells = (near.terms * self.pool.size)[found.keys] + found.rows
+        np.maximum.at(held.ravel(), cells, near.closeness[found.keys])
+        held[self.exact.keys, self.exact.rows] = 1
+        return held
+
+    def _bm25(self) -> Scores:
+        pool, (terms, rows, counts) = self.pool, self.exact
+        usual = np.minimum(pool["length"], 200).sum(where=pool["live"]) / pool.count + 1
+        damping = pool["length"][rows] * (_SATURATION * _LENGTH_SHARE / usual)
+        damping += _SATURATION * (1 - _LENGTH_SHARE)
+        scores = np.bincount(rows, self.shares[terms] * counts / (counts + damping), pool.size)
+        return (scores / (scores.max() + 1e-12)).astype(np.float32)  # type: ignore[no-any-return]
+
+    def _name_subjects(self, found: Found, keys: Ints, starts: Ints, ends: Ints) -> None:
+        named, phrase, subjects = np.unique(found.keys, return_inverse=True, return_counts=True)
+        start, end = starts[named], ends[named]
+        # "Dark River" does not name the subject "River", and a common word names little.
+        alone = ((start <= start[:, None]) & (end >= end[:, None])).sum(1) == 1
+        holders = ((keys[named, None] == self.terms) * self.holders).sum(1)
+        sure = np.where(alone, 1, 0.3) / np.maximum(subjects, holders / 2) ** 0.25
+        np.maximum.at(self.subject, found.rows, sure[phrase].astype(np.float32))
+
+    def _standardised(self, cosines: Scores) -> Scores:
+        count = len(cosines) + self.belief
+        cosines -= (float(cosines.sum()) + self.belief * _USUAL_MEAN) / count
+        variance = (float((cosines * cosines).sum()) + self.belief * _USUAL_VARIANCE) / count
+        return cosines / np.float32(variance**0.5 + 1e-4)

@@ -1,0 +1,93 @@
+"""Shows several indexes as one, for the length of a search."""
+
+from bisect import bisect
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from langgraph_memory.search.entry import Query, Vectors
+from langgraph_memory.search.index import Index, Mask
+from langgraph_memory.search.postings import Found
+from langgraph_memory.search.words import Ints
+
+
+def _joined(parts: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+
+class Pool(dict[str, NDArray[Any]]):
+    """The columns of the indexes, end to end. At least one index must hold a memory."""
+
+    def __init__(self, indexes: Sequence[Index], now: float) -> None:
+        self._sources = [source for source, index in enumerate(indexes) if len(index)]
+        self._indexes = [indexes[source] for source in self._sources]
+        *self._offsets, self.size = accumulate(map(len, self._indexes), initial=0)
+        for index in self._indexes:
+            index.settle(now)
+        self.count = int(np.count_nonzero(self["live"]))
+        # A row with no neighbour stands in for it, so that it competes fairly with those that do.
+        rows = np.arange(self.size)
+        self.before: Ints = rows + self["before"]
+        self.after: Ints = rows + self["after"]
+
+    def __missing__(self, column: str) -> NDArray[Any]:
+        joined = self[column] = _joined([index[column] for index in self._indexes])
+        return joined
+
+    def address(self, row: int) -> tuple[int, int]:
+        """Return which of the searched indexes holds a row, and its position there."""
+        return self._sources[bisect(self._offsets, row) - 1], self["position"].item(row)
+
+    def allowed(self, query: Query) -> Mask:
+        """Tell which rows the query's filters let through."""
+        allowed: Mask = self["live"]
+        if query.labels:
+            allowed = allowed & _joined([index.labelled(query.labels) for index in self._indexes])
+        if query.since is not None:
+            allowed = allowed & (self["at"] >= query.since)
+        if query.until is not None:
+            allowed = allowed & (self["at"] <= query.until)
+        return allowed
+
+    def find(self, kind: Literal["words", "names"], keys: Ints) -> Found:
+        """Return the live rows that hold these words or names."""
+        parts: list[Found] = [getattr(index, kind).find(keys) for index in self._indexes]
+        for part, offset in zip(parts[1:], self._offsets[1:], strict=True):
+            part.rows[:] += offset
+        found = Found(*map(_joined, zip(*parts, strict=True)))
+        if self.count == self.size:
+            return found
+        live = self["live"][found.rows]
+        return Found(*(column[live] for column in found))
+
+    def names_of(self, rows: Ints) -> tuple[Ints, Ints, Ints]:
+        """Return the keys of a few rows' names, the place of each one's row, and their roles."""
+        parts = [
+            index.names.of(rows - offset)
+            for index, offset in zip(self._indexes, self._offsets, strict=True)
+        ]
+        keys, places, roles = map(_joined, zip(*parts, strict=True))
+        return keys, places, roles
+
+    def cosines(self, vector: Vectors) -> Vectors:
+        """Compare each row's nearest piece with a vector. A row with no vectors gets anything."""
+        nearest = [
+            index.matrix.nearest(vector, index["start"], index["size"])
+            if index.matrix.used
+            else (np.zeros(len(index), np.float32), index["start"])
+            for index in self._indexes
+        ]
+        cosines, self["piece"] = map(_joined, zip(*nearest, strict=True))
+        return cosines
+
+    def vectors(self, rows: Ints, width: int) -> Vectors:
+        """Return the pieces that `cosines` chose, and zeros for rows with no vectors."""
+        vectors = np.zeros((len(rows), width), np.float32)
+        parts = np.searchsorted(self._offsets, rows, "right") * (self["size"][rows] > 0)
+        for part, index in enumerate(self._indexes, 1):
+            here = (parts == part).nonzero()[0]
+            vectors[here] = index.matrix.pieces(width)[self["piece"][rows[here]]]
+        return vectors

@@ -1,0 +1,72 @@
+"""Decides what a query has nothing to do with, and what it names beyond doubt."""
+
+import math
+
+import numpy as np
+
+from langgraph_memory.search.index import Mask
+from langgraph_memory.search.matching import Match, Scores
+from langgraph_memory.search.words import Trait, analyse
+
+_RARE = 3
+"""The most memories that may hold a term for it to single them out."""
+# Words that ask for memories without saying which.
+_GENERIC = frozenset(
+    analyse(
+        [
+            "know known remember recall tell say list show give find search summarize summary "
+            "everything anything all far user memory fact information info detail thing stored "
+            "saved personal profile preference background context please recent latest previous "
+            "earlier conversation talk discuss mention"
+        ]
+    ).keys.tolist()
+)
+_USER = int(analyse(["user"]).keys[0])
+# Cosines of the default embedder. The best of many strangers looks closer than the best of a few,
+# and a question about oneself is seldom foreign to one's own memories.
+_FLOOR, _PERSONAL_FLOOR, _RISE, _MOST_RISE = 0.15, 0.06, 0.026, 0.18
+
+
+def singled_out(match: Match) -> Scores | None:
+    """Score the few rows that hold all of a query's words, or most of its codes and rare words."""
+    exact, size = match.exact, match.pool.size
+    telling = match.counted & np.array([t not in _GENERIC for t in match.terms.tolist()], np.bool_)
+    if telling.any() and match.holders[telling].all():
+        whole = np.bincount(exact.rows, telling[exact.keys], size) == np.count_nonzero(telling)
+        if 0 < np.count_nonzero(whole) <= _RARE:
+            return whole.astype(np.float32)
+    rare = telling & ~match.ordinary & (match.holders <= _RARE)
+    if match.period and rare.any():
+        date = analyse([match.date]).content()
+        rare &= ~np.isin(match.terms, np.concatenate((date.keys, date.pairs()[0])))
+    if not match.holders[rare].any():
+        return None
+    shares = np.bincount(exact.rows, rare[exact.keys], size) / np.count_nonzero(rare)
+    return np.where(shares >= 0.5, shares, 0).astype(np.float32)
+
+
+def relevant(match: Match) -> Mask:
+    """Tell which rows may have to do with the query. When in doubt, a row does."""
+    pool, keys = match.pool, match.content.keys.tolist()
+    # "What do you know about me?" asks for everything; "?!" asks for nothing.
+    if len(match.query_words.keys) and _GENERIC.issuperset(keys):
+        return np.ones(pool.size, np.bool_)
+    found = (match.words > 0) | (match.coverage > 0.15)
+    sure = (match.coverage > 0.5) | (found & ~match.embedded)
+    sure[match.exact.rows[(~match.ordinary & (match.holders <= _RARE))[match.exact.keys]]] = True
+    if match.period:
+        sure |= match.period.holds(pool["at"])
+    sure &= pool["live"]
+    if match.cosines is not None:
+        personal = _USER in keys or match.query_words.having(Trait.SELF).any()
+        floor = _PERSONAL_FLOOR if personal else _FLOOR
+        gate = floor + min(_RISE * math.log(pool.count), _MOST_RISE)
+        if not match.query.calibrated:
+            floor = gate = 0.0
+        closeness = (match.cosines + 0.25 * match.coverage) * match.embedded
+        found |= closeness > floor
+        sure |= closeness > gate
+    if not sure.any():
+        return sure
+    found |= sure
+    return found | found[pool.before] | found[pool.after]
