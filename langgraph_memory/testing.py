@@ -7,7 +7,7 @@ from typing import Any
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
-from pydantic import Field
+from pydantic import Field, SkipValidation
 
 from langgraph_memory.errors import ModelError
 
@@ -28,7 +28,7 @@ class ScriptedChatModel(BaseChatModel):
     repeating the recalled memories in its prompt.
     """
 
-    script: list[Reply] | None = None
+    script: SkipValidation[Sequence[Reply] | None] = None
     """The replies in order: each a text, a message, or a function of the messages."""
     seen: list[list[BaseMessage]] = Field(default_factory=list)
     """The messages of every call so far."""

@@ -65,7 +65,10 @@ class Claim:
     def dropped(self) -> None:
         """The dataset has gone: queue every memory again, with the facts that it has."""
         with self.changing() as change:
-            done = update(memories).where(m.session == self.key, m.queued.is_(None))
+            # A row with neither facts nor a place in the queue is kept out of the graph.
+            done = update(memories).where(
+                m.session == self.key, m.queued.is_(None), m.facts.is_not(None)
+            )
             change.connection.execute(done.values(queued=change.now))
             change.set(rebuilt=change.clock, purge=None, torn=False, failures=0)
 

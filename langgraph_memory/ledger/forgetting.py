@@ -4,7 +4,7 @@ import time
 from collections.abc import Collection
 from itertools import groupby
 
-from sqlalchemy import ColumnElement, delete, exists, select, update
+from sqlalchemy import ColumnElement, delete, exists, func, select, update
 
 from langgraph_memory.errors import StoreError
 from langgraph_memory.ledger import rows
@@ -24,7 +24,7 @@ def remove(change: Change, which: ColumnElement[bool]) -> list[str]:
     gone = change.connection.execute(
         delete(memories)
         .where(m.session == change.session, which)
-        .returning(m.id, m.facts.is_not(None))
+        .returning(m.id, func.length(m.facts))  # SQLite 3.40 gets IS NULL wrong here.
     ).all()
     if not gone:
         return []

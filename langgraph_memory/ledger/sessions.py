@@ -63,7 +63,7 @@ _TICK = (
     update(sessions)
     .where(s.key == bindparam("session"))
     .values(clock=case((s.clock > _micros, s.clock), else_=_micros) + _ticks)
-    .returning(s.clock, s.name.is_(None))
+    .returning(s.clock, s.name)
 )
 _deadline = func.coalesce(s.deadline, bindparam("latest", type_=Double))
 _TICK_AND_DEBOUNCE = _TICK.values(
@@ -129,7 +129,7 @@ def lock(
         new = db.dialect.insert(sessions).values(key=scope.key, name=scope.name)
         connection.execute(new.on_conflict_do_nothing())
     change = Change(connection, scope.key, now, row[0])
-    if row[1] and scope.name is not None:  # `erase` took the name away.
+    if row[1] is None and scope.name is not None:  # `erase` took the name away.
         change.set(name=scope.name)
     return change
 

@@ -268,6 +268,20 @@ def test_every_data_method_has_an_async_twin(kind):
         assert inspect.signature(methods[f"a{name}"]) == inspect.signature(methods[name])
 
 
+def test_an_erased_session_is_listed_again_once_it_is_used(memory):
+    memory.session("alice").add("before")
+    memory.session("alice").erase()
+    assert memory.sessions() == []
+    memory.session("alice").add("after")
+    assert memory.sessions() == ["alice"]
+
+
+def test_deleting_what_never_reached_the_graph_needs_no_worker(memory):
+    memory.default.delete(memory.default.add("brief").id)
+    memory.flush(timeout=0)
+    assert memory.status().purges == 0
+
+
 def test_a_closed_memory_says_so(location):
     with Memory(location, worker="external") as memory:
         memory.default.add("kept")

@@ -234,6 +234,13 @@ def test_none_is_a_new_private_session(memory):
     assert memory.sessions() == [add.metadata["session_id"]]
 
 
+def test_a_scripted_model_follows_its_script_and_no_further():
+    model = ScriptedChatModel(["first", lambda messages: messages[-1].text.upper()])
+    assert [model.invoke("hi").text for _ in range(2)] == ["first", "HI"]
+    with pytest.raises(langgraph_memory.ModelError, match="2 replies"):
+        model.invoke("hi")
+
+
 def test_every_public_name_imports():
     assert all(getattr(langgraph_memory, name) for name in langgraph_memory.__all__)
 
