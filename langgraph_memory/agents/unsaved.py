@@ -22,7 +22,7 @@ class SystemMessage(messages.SystemMessage):
 
 def showing(content: Any, saved: messages.BaseMessage) -> messages.BaseMessage:
     """A system message with this content, which is checkpointed as `saved`."""
-    message = SystemMessage(content, id=saved.id, additional_kwargs=saved.additional_kwargs)
+    message = SystemMessage(content=content, id=saved.id, additional_kwargs=saved.additional_kwargs)
     message._saved = saved
     return message
 

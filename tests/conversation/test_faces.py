@@ -94,9 +94,7 @@ def face(request):
 
 
 def replying(*script):
-    model = ScriptedChatModel()
-    model.script = [*script, *["Fine."] * 50]
-    return model
+    return ScriptedChatModel([*script, *["Fine."] * 50])
 
 
 @asynccontextmanager
