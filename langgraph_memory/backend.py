@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from langgraph_memory.errors import StoreError
 from langgraph_memory.graph.launcher import Launcher
 from langgraph_memory.graph.waiting import Wait
-from langgraph_memory.ledger import forgetting, queue, sessions
+from langgraph_memory.ledger import forgetting, queue, sessions, turns
 from langgraph_memory.ledger.migrations import open_database
 from langgraph_memory.ledger.sessions import Change, Scope
 from langgraph_memory.search.searcher import Searcher
@@ -27,6 +27,8 @@ class Backend:
     def __init__(self, settings: Settings, embeddings: "Embeddings | None") -> None:
         self.settings = settings
         self.db = open_database(settings.location)
+        with suppress(StoreError):  # A short program may end before the background does this.
+            turns.promote_due(self.db)
         self.launcher = Launcher(self.db, settings)
         self.vectorizer = Vectorizer(self.db, embeddings)
         self.upkeep = Upkeep(self.db, self.launcher, self.vectorizer)
@@ -64,6 +66,7 @@ class Backend:
     def flush(self, key: str | None, timeout: float | None) -> Steps[None]:
         """Wait for one session's earlier writes and deletes, or for those of all."""
         wait, keys = self.wait(timeout), None if key is None else [key]
+        turns.promote_due(self.db)
         mark = queue.mark(self.db, keys)
         queue.hurry(self.db, keys)
         if queue.needs_worker(self.db):

@@ -184,6 +184,7 @@ class Session:
     def erase(self) -> None:
         """Forget all that the session holds: memories, history, conversations and skill runs."""
         with self._backend.removing(self._scope) as change:
+            turns.erase(change)
             forgetting.erase(change, self._backend.settings.max_delay)
         self._backend.searcher.indexes.drop(self._scope.key)
 

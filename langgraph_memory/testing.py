@@ -25,7 +25,7 @@ class ScriptedChatModel(BaseChatModel):
 
     With no `script`, it searches memory for a message that ends in "?", saves any other message,
     and then repeats the tool's reply. With no such tools bound, it answers a question by
-    repeating the recalled memories in its prompt.
+    repeating the recalled memories and the user's statements in its prompt.
     """
 
     script: SkipValidation[Sequence[Reply] | None] = None
@@ -74,5 +74,10 @@ def _by_rule(messages: Sequence[BaseMessage], tools: set[str]) -> str | AIMessag
         return tool_call("add_tool", data=str(last.text))
     if not asks:
         return "Noted."
-    shown = [each.text for each in messages[:-1] if "<memories>" in each.text and each.type != "ai"]
+    shown = [
+        each.text
+        for each in messages
+        if (each.type != "ai" and "<memories>" in each.text)
+        or (each.type == "human" and not each.text.rstrip().endswith("?"))
+    ]
     return "\n".join(shown) or "I do not know."

@@ -122,13 +122,14 @@ def tools_for(
     def update_tool(id: str, data: str) -> str:
         session = who.session()
         with told_to_model():
-            session.update(_full_id(session, id), data)
+            for each in _ids_of_hit(session, id):
+                session.update(each, data)
         return "Updated."
 
     def forget_tool(id: str) -> str:
         session = who.session()
         with told_to_model():
-            session.delete(_full_id(session, id))
+            session.delete(*_ids_of_hit(session, id))
         return "Forgotten."
 
     metadata = {"session_id": who.session_id} if who.session_id else {}
@@ -189,13 +190,13 @@ def _nothing(session: Session, narrowed: bool, max_tokens: int) -> str:
     return f"{advice}\n{fence('labels', known)}"
 
 
-def _full_id(session: Session, shown: str) -> str:
+def _ids_of_hit(session: Session, shown: str) -> list[str]:
     prefix = checks.name(shown, "id").strip().removeprefix("id").strip()
     usable = len(prefix) >= SHORT_ID and prefix.isalnum()
-    found = reading.full_ids(session._db, session._scope.key, prefix) if usable else []
-    if len(found) != 1:
+    found = reading.shown_as(session._db, session._scope.key, prefix) if usable else []
+    if not found:
         raise NotFoundError(
             "this user has no single memory with that id; search, and use an id that it shows. "
             "Shared memories cannot be changed"
         )
-    return found[0]
+    return found

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from langgraph_memory.graph.engine import RefusedError, RejectedError, describe
 from langgraph_memory.graph.engines import Engines
 from langgraph_memory.graph.facts import Extractor
-from langgraph_memory.ledger import rows
+from langgraph_memory.ledger import rows, workers
 from langgraph_memory.ledger.claims import Claim, LostClaimError
 from langgraph_memory.ledger.database import Database
 from langgraph_memory.ledger.rows import Values
@@ -54,7 +54,9 @@ class Batches:
         except LostClaimError:
             raise
         except Exception as error:
-            claim.fail(batch, describe(error), refused=isinstance(error, RefusedError))
+            # A worker that must make way has old keys, and its successor gets the rows' tries.
+            if not workers.must_retire(self._db, self._worker):
+                claim.fail(batch, describe(error), refused=isinstance(error, RefusedError))
 
     async def _add(self, claim: Claim, batch: Sequence[Values]) -> None:
         async with self._engines.writing(claim.key) as engine:

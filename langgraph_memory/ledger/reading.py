@@ -17,6 +17,9 @@ m, h = memories.c, history.c
 VERSION = [column.name for column in h if column.name in m]
 """The columns that move to `history` when a version is replaced."""
 
+SAME = ("text", "author", "key")
+"""Memories that agree in these make one hit."""
+
 LIVE = select(m.position, *(m[name] for name in VERSION)).where(
     m.session == bindparam("session"),
     or_(m.expires.is_(None), m.expires > bindparam("now", type_=Double)),
@@ -49,10 +52,14 @@ def at_positions(db: Database, session: str, positions: Collection[int]) -> list
     ]
 
 
-def full_ids(db: Database, session: str, prefix: str) -> list[str]:
-    """The ids of the live memories that begin like this."""
-    matching = LIVE.with_only_columns(m.id).where(func.substr(m.id, 1, len(prefix)) == prefix)
-    return [row.id for row in db.rows(matching, {"session": session, "now": time.time()})]
+def shown_as(db: Database, session: str, prefix: str) -> list[str]:
+    """The id that begins like this, if just one does, and those of the hit's repeats."""
+    values = {"session": session, "now": time.time()}
+    found = db.rows(LIVE.where(func.substr(m.id, 1, len(prefix)) == prefix).limit(2), values)
+    if len(found) != 1:
+        return []
+    same = (m[name] == getattr(found[0], name) for name in SAME)
+    return [row.id for row in db.rows(LIVE.with_only_columns(m.id).where(*same), values)]
 
 
 def page(

@@ -81,7 +81,7 @@ class Searcher:
         for each in ranked:
             if row := found.get(each[:2]):
                 columns: Mapping[Any, Any] = row._mapping
-                same = (columns["text"].strip(), columns["author"], columns["key"])
+                same = tuple(columns[name] for name in reading.SAME)
                 groups.setdefault(same, []).append((each, columns))
         hits = []
         for (best, columns), *others in list(groups.values())[:limit]:

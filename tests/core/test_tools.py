@@ -151,6 +151,16 @@ def test_managing_tools_reach_only_the_sessions_own_memories(memory):
     assert len(memory.session("a", reads=["team"]).search("Porto Graz")) == 2
 
 
+def test_managing_a_hit_covers_the_repeats_that_it_stands_for(memory):
+    _, search, update, forget = get_sessionized_tools("a", memory=memory, manage=True)
+    memory.session("a").add_many({"text": "I live in Porto", "thread_id": n} for n in range(3))
+    [short] = re.findall(r"id (\w+)", call(search, query_text="Porto").text)
+    call(update, id=short, data="I live in Graz")
+    assert {record.text for record in memory.session("a").list()} == {"I live in Graz"}
+    call(forget, id=short)
+    assert memory.session("a").list() == []
+
+
 @pytest.mark.parametrize("number", range(4))
 def test_providers_accept_each_schema(number):
     from langchain_anthropic import convert_to_anthropic_tool
