@@ -66,7 +66,7 @@ class Merger:
                     continue
                 change = sessions.lock(self._db, connection, scope)
                 if scope.key not in self._sessions:
-                    self._sessions[scope.key] = Versions(self._backend, scope, change.clock)
+                    self._sessions[scope.key] = Versions(self._backend, scope, change)
                 if table is memories:
                     written += [scope] * self._sessions[scope.key].add_memories(change, group)
                 elif table is history:

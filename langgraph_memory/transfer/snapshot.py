@@ -36,8 +36,9 @@ class Snapshot:
     def _query(self, table: Table) -> Select[Any]:
         query = select(*lines.columns(table).values())
         if table is history:
-            expired = select(m.id).where(m.session == h.session, m.expires <= self._now)
-            query = query.where(h.successor.not_in(expired)).order_by(h.session, h.id, h.version)
+            expired = select(m.session + m.id).where(m.expires <= self._now)
+            query = query.where((h.session + h.successor).not_in(expired))
+            query = query.order_by(h.session, h.id, h.version)
         else:
             query = query.order_by(*table.primary_key)
             if "expires" in table.c:

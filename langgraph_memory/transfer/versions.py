@@ -37,8 +37,9 @@ def find(change: Change, query: Executable, by: str, wanted: Iterable[object]) -
 class Versions:
     """One session's part of an import."""
 
-    def __init__(self, backend: Backend, scope: Scope, began: int) -> None:
-        self._backend, self._scope, self._began = backend, scope, began
+    def __init__(self, backend: Backend, scope: Scope, change: Change) -> None:
+        self._backend, self._scope, self._began = backend, scope, change.clock
+        forgetting.remove(change, m.expires <= change.now)  # It must not pass for the newer.
         self.new = 0
         self.renamed: dict[int, str] = {}
         """The id here of each imported memory that has another, by its position there."""
@@ -47,7 +48,6 @@ class Versions:
     def add_memories(self, change: Change, group: Sequence[Values]) -> bool:
         """Merge memories, and say whether any row was written."""
         self._pass_ids(change, group)
-        forgetting.remove(change, m.expires <= change.now)
         group = [row for row in group if row["expires"] is None or row["expires"] > change.now]
         for row in group:
             row.update(position=rows.position_of(row["id"]), fingerprint=rows.fingerprint(row))
