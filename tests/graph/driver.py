@@ -11,6 +11,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from importlib import import_module
 from pathlib import Path
+from unittest.mock import patch
 
 from langgraph_memory.types import Entity, Extraction, Fact, Record
 
@@ -112,8 +113,6 @@ class Probes:
 
     async def watched_add(self, dataset, memories):
         """Return how often cognee was called, and each string embedded."""
-        from unittest.mock import patch
-
         import cognee
 
         vectors = import_module("langgraph_memory.graph.embedded.vectors")
@@ -128,7 +127,6 @@ class Probes:
 
     async def broken_add(self, dataset, memories, die):
         """Fail, or die, after the graph is written and before the vectors are."""
-        from unittest.mock import patch
 
         def fail(texts):
             if die:
@@ -137,6 +135,11 @@ class Probes:
 
         with patch.object(import_module("langgraph_memory.graph.embedded.vectors"), "_embed", fail):
             await self.engine.add(dataset, memories)
+
+    async def broken_drop(self, dataset):
+        """Stop after the stores are deleted and before the rows are."""
+        with patch("langgraph_memory.graph.embedded.datasets.delete_rows", side_effect=OSError):
+            await self.engine.drop(dataset)
 
     async def cognee_search(self, dataset, question):
         """Search with cognee's public function."""

@@ -122,7 +122,7 @@ def test_cognees_own_search_reads_what_was_built(engine):
     assert engine.cognee_search(dataset, "bees") == ["Mara keeps bees"]
 
 
-def test_a_drop_leaves_no_byte_even_after_a_failed_batch(engine):
+def test_a_drop_leaves_no_byte_even_after_a_failed_batch_and_drop(engine):
     dataset, other = new_dataset(), new_dataset()
     engine.add(other, [memory("Stays put")])
     engine.add(dataset, [memory("Code word Zyxwv", ("Qwertz", "guards", "Zyxwv"))])
@@ -131,6 +131,8 @@ def test_a_drop_leaves_no_byte_even_after_a_failed_batch(engine):
     with pytest.raises(GraphError, match="ValueError") as failure:
         engine.broken_add(dataset, [memory("Zyxwv again")], False)
     assert "Zyxwv" not in str(failure.value)
+    with pytest.raises(GraphError, match="drop"):
+        engine.broken_drop(dataset)
     engine.drop(dataset)
     assert holders(engine, "Zyxwv") == holders(engine, "Qwertz") == []
     engine.add(dataset, [memory("A fresh start")])

@@ -3,7 +3,7 @@
 import re
 from datetime import datetime, timedelta
 
-from dateutil.relativedelta import relativedelta
+from dateutil.relativedelta import relativedelta  # type: ignore[import-untyped, unused-ignore]
 
 Period = tuple[datetime | None, datetime | None]
 """A start, and an end that is left out. None is an open side."""

@@ -50,7 +50,7 @@ class Postgres:
             options.update(dsn=self._dsn, timeout=10, server_settings={"search_path": path})
 
     async def open(self) -> Any:
-        import asyncpg
+        import asyncpg  # type: ignore[import-untyped, unused-ignore]
 
         connection = await asyncpg.connect(self._dsn, timeout=10)
         try:
