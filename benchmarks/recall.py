@@ -82,7 +82,7 @@ def recall(
 
 
 def conditions(folder: Path) -> dict[str, Figures]:
-    """Return recall with the defaults, with the graph or the cut-off off, and with less to go on."""
+    """Return recall with the defaults, with parts turned off, and with less to go on."""
     return {
         "defaults": recall(folder),
         "graph off": recall(folder, lambda entry: entry._replace(facts="{}")),

@@ -10,7 +10,8 @@ from langgraph_memory.types import Entity, Extraction, Fact
 
 _MOST = {"Name": 24, "Date": 2, "Amount": 3}
 _PREDICATES = {"Name": "mentioned_with", "Date": "has_date", "Amount": "has_amount"}
-_READ = 20_000
+READ = 20_000
+"""How many characters of a memory are read."""
 
 _MONTH = "|".join(month.title() for month in MONTHS)
 _DAY = r"\d\d?(?:st|nd|rd|th)?\b"
@@ -82,7 +83,7 @@ def extract(text: str, author: str | None = None) -> Extraction:
     The facts say only what was mentioned together: the author mentions each name, and
     everything else belongs to the memory's title, or else to its first name.
     """
-    text = text[:_READ]
+    text = text[:READ]
     author = author.strip() if author else None
     title = _heading(text)
     things = {title: "Name"} if title and title != author else {}

@@ -18,7 +18,7 @@ _FROM_PART = 0.1
 
 
 class Hops(NamedTuple):
-    """The rows that hops reach, each once, by its strongest hop."""
+    """The rows that hops reach. A row's strongest hop comes last, and so wins an assignment."""
 
     rows: Ints
     scores: Scores
@@ -41,6 +41,5 @@ def hops(pool: Pool, seeds: Ints, scores: Scores) -> Hops:
     rivals = np.bincount(kind)[kind] * np.bincount(name)[name] ** _FALLS[role]
     shares = _SHARES[role] * np.where(partial, _FROM_PART, 1)[name] / rivals
     passed = scores[seed[name]] + np.log(shares, dtype=np.float32)
-    order = np.lexsort((seed[name], -passed))
-    rows, first = np.unique(rows[order], return_index=True)
-    return Hops(rows, passed[order[first]], seeds[seed[name[order[first]]]])
+    order = np.lexsort((-seed[name], passed))
+    return Hops(rows[order], passed[order], seeds[seed[name[order]]])

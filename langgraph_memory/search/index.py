@@ -8,7 +8,7 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from langgraph_memory.search.entities import extract
+from langgraph_memory.search.entities import READ, extract
 from langgraph_memory.search.entry import Entry
 from langgraph_memory.search.matrix import Matrix, with_room
 from langgraph_memory.search.names import name_postings
@@ -43,9 +43,10 @@ _COLUMNS = {
     "names": np.float32,
 }
 _EMPTY: dict[str, NDArray[Any]] = {name: np.empty(0, kind) for name, kind in _COLUMNS.items()}
-# What one call may spend on finding names in memories that the worker has not read yet.
-_EXTRACTED_MEMORIES = 1000
-_EXTRACTED_CHARACTERS = 500_000
+# How many characters one call may scan for names, in memories that the worker has not read yet.
+# Only the first page of a large load gets the larger allowance.
+_FIRST_ALLOWANCE, _LATER_ALLOWANCE, _PER_MEMORY = 600_000, 40_000, 200
+_FIRST_ROWS = 2000
 
 
 def _hashes(values: Iterable[object]) -> Ints:
@@ -146,7 +147,7 @@ class Index:
         """Bring `live`, `before` and `after` up to date, as if expired rows were not there."""
         live, threads = self["expires"] > now, self["thread"]
         changed = live != self["live"]
-        if not self._changed_threads and not changed.any():
+        if not self._changed_threads and not np.count_nonzero(changed):
             return
         self["live"][:] = live
         touched = self._changed_threads.union(threads[changed].tolist())
@@ -186,10 +187,10 @@ class Index:
         facts = [e.facts for e in page]
         unread = [place for place, e in enumerate(page) if e.facts is None]
         unread.sort(key=lambda place: -page[place].position)
-        room = _EXTRACTED_CHARACTERS
-        for place in unread[:_EXTRACTED_MEMORIES]:
+        room = _FIRST_ALLOWANCE if len(self) - len(page) < _FIRST_ROWS else _LATER_ALLOWANCE
+        for place in unread:
             facts[place] = extract(page[place].text, page[place].author).model_dump_json()
-            room -= len(page[place].text)
+            room -= min(len(page[place].text), READ) + _PER_MEMORY
             if room < 0:
                 break
         keys, owners, roles = name_postings(facts, [e.author for e in page])

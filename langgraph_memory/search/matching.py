@@ -61,19 +61,19 @@ class Match:
         self.content = self.query_words.content()
         self.terms, pairs = _terms(pool, self.content)
         count = len(self.terms)
-        self.exact = pool.find("words", self.terms)
-        self.holders = np.bincount(self.exact.keys, minlength=count)
-        self.counted = ~pairs | (self.holders > 0)
         near = related(self.terms)
         self.ordinary = near.known
-        self.held = self._held(near)
+        self.exact, self.held = self._find(near)
+        self.holders = np.bincount(self.exact.keys, minlength=count)
+        self.counted = ~pairs | (self.holders > 0)
 
         keys, starts, ends = phrases(self.content)
         names = pool.find("names", np.concatenate((self.terms, keys)))
         wrote = (names.values == Role.AUTHOR) & (names.keys < count)
         self.author = np.zeros(pool.size, np.float32)
-        self.author[names.rows[wrote]] = self.held[names.keys[wrote], names.rows[wrote]] = 1
-        holders = np.maximum(self.holders, np.bincount(names.keys[wrote], minlength=count))
+        speakers, spoken = names.keys[wrote], names.rows[wrote]
+        self.author[spoken] = self.held[speakers, spoken] = 1
+        holders = np.maximum(self.holders, np.bincount(speakers, minlength=count))
         idf = np.log((pool.count + 1) / (holders + 0.5), dtype=np.float32) * self.counted
         self.shares: Scores = idf / (idf.sum() + 1e-9)
         self.coverage: Scores = np.einsum("t,tr->r", self.shares, self.held)
@@ -81,7 +81,7 @@ class Match:
 
         self.subject = np.zeros(pool.size, np.float32)
         about = (names.values == Role.SUBJECT) & (names.keys >= count)
-        if about.any():
+        if np.count_nonzero(about):
             found = Found(names.keys[about] - count, names.rows[about], names.values[about])
             self._name_subjects(found, keys, starts, ends)
 
@@ -89,34 +89,39 @@ class Match:
         self.belief = _BELIEF if query.calibrated else 0
         self.meaning: Scores = _UNEMBEDDED * self.coverage
         self.cosines: Scores | None = None
-        if query.vector is not None and self.embedded.any():
+        if query.vector is not None and np.count_nonzero(self.embedded):
             self.cosines = pool.cosines(query.vector)
             self.meaning[self.embedded] = self._standardised(self.cosines[self.embedded])
 
-    def _held(self, near: Related) -> Scores:
-        held = np.zeros((len(self.terms), self.pool.size), np.float32)
+    def _find(self, near: Related) -> tuple[Found, Scores]:
+        count, size = len(self.terms), self.pool.size
+        exact = self.pool.find("words", self.terms)
         found = self.pool.find("words", near.keys)
-        cells = (near.terms * self.pool.size)[found.keys] + found.rows
+        held = np.zeros((count, size), np.float32)
+        cells = (near.terms * size)[found.keys] + found.rows
         np.maximum.at(held.ravel(), cells, near.closeness[found.keys])
-        held[self.exact.keys, self.exact.rows] = 1
-        return held
+        held[exact.keys, exact.rows] = 1
+        return exact, held
 
     def _bm25(self) -> Scores:
         pool, (terms, rows, counts) = self.pool, self.exact
-        usual = np.minimum(pool["length"], 200).sum(where=pool["live"]) / pool.count + 1
+        usual = float((np.minimum(pool["length"], 200) * pool["live"]).sum()) / pool.count + 1
         damping = pool["length"][rows] * (_SATURATION * _LENGTH_SHARE / usual)
         damping += _SATURATION * (1 - _LENGTH_SHARE)
         scores = np.bincount(rows, self.shares[terms] * counts / (counts + damping), pool.size)
         return (scores / (scores.max() + 1e-12)).astype(np.float32)  # type: ignore[no-any-return]
 
     def _name_subjects(self, found: Found, keys: Ints, starts: Ints, ends: Ints) -> None:
-        named, phrase, subjects = np.unique(found.keys, return_inverse=True, return_counts=True)
+        subjects = np.bincount(found.keys)
+        named = subjects.nonzero()[0]
         start, end = starts[named], ends[named]
         # "Dark River" does not name the subject "River", and a common word names little.
         alone = ((start <= start[:, None]) & (end >= end[:, None])).sum(1) == 1
         holders = ((keys[named, None] == self.terms) * self.holders).sum(1)
-        sure = np.where(alone, 1, 0.3) / np.maximum(subjects, holders / 2) ** 0.25
-        np.maximum.at(self.subject, found.rows, sure[phrase].astype(np.float32))
+        sure = np.where(alone, 1, 0.3) / np.maximum(subjects[named], holders / 2) ** 0.25
+        np.maximum.at(
+            self.subject, found.rows, sure.astype(np.float32)[named.searchsorted(found.keys)]
+        )
 
     def _standardised(self, cosines: Scores) -> Scores:
         count = len(cosines) + self.belief

@@ -55,17 +55,17 @@ class Matrix:
     def nearest(self, query: Vectors, starts: Ints, sizes: Ints) -> tuple[Vectors, Ints]:
         """Return each span's best cosine and the piece that has it; anything for an empty span."""
         width = len(query)
-        counts, firsts = sizes // width, starts // width
-        if self.used % width or counts.sum() * width != sizes.sum():
+        firsts, odd = starts // width, (sizes != width).nonzero()[0]
+        if self.used % width or np.count_nonzero(sizes[odd] % width):
             raise ModelError(
                 f"the stored vectors do not have the query's {width} dimensions; "
                 "open the store with the embedder that wrote it"
             )
         # A matrix product would wake BLAS's threads, and stall whenever another core is busy.
         cosines = np.vecdot(self.pieces(width), query)
-        long = (counts > 1).nonzero()[0]
+        long = odd[sizes[odd] > 0]
         if len(long):
-            counts = counts[long]
+            counts = sizes[long] // width
             offsets = counts.cumsum() - counts
             pieces = (firsts[long] - offsets).repeat(counts) + np.arange(counts.sum())
             best = np.maximum.reduceat(cosines[pieces], offsets).repeat(counts)

@@ -1,7 +1,6 @@
 """Turns the names in memories' facts into keys, so that memories that share one can be joined."""
 
 from collections.abc import Sequence
-from enum import IntEnum
 
 import numpy as np
 import orjson
@@ -10,7 +9,7 @@ from langgraph_memory.search.dates import MONTHS
 from langgraph_memory.search.words import KEY_MASK, WEEKDAYS, Ints, Trait, Words, analyse
 
 
-class Role(IntEnum):
+class Role:
     """How a memory holds a name, as bits. With none, it mentions the whole name."""
 
     SUBJECT = 1

@@ -10,12 +10,8 @@ from numpy.typing import NDArray
 
 from langgraph_memory.search.entry import Query, Vectors
 from langgraph_memory.search.index import Index, Mask
-from langgraph_memory.search.postings import Found
+from langgraph_memory.search.postings import Found, joined
 from langgraph_memory.search.words import Ints
-
-
-def _joined(parts: Sequence[NDArray[Any]]) -> NDArray[Any]:
-    return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
 class Pool(dict[str, NDArray[Any]]):
@@ -34,8 +30,8 @@ class Pool(dict[str, NDArray[Any]]):
         self.after: Ints = rows + self["after"]
 
     def __missing__(self, column: str) -> NDArray[Any]:
-        joined = self[column] = _joined([index[column] for index in self._indexes])
-        return joined
+        whole = self[column] = joined([index[column] for index in self._indexes])
+        return whole
 
     def address(self, row: int) -> tuple[int, int]:
         """Return which of the searched indexes holds a row, and its position there."""
@@ -45,7 +41,7 @@ class Pool(dict[str, NDArray[Any]]):
         """Tell which rows the query's filters let through."""
         allowed: Mask = self["live"]
         if query.labels:
-            allowed = allowed & _joined([index.labelled(query.labels) for index in self._indexes])
+            allowed = allowed & joined([index.labelled(query.labels) for index in self._indexes])
         if query.since is not None:
             allowed = allowed & (self["at"] >= query.since)
         if query.until is not None:
@@ -55,9 +51,11 @@ class Pool(dict[str, NDArray[Any]]):
     def find(self, kind: Literal["words", "names"], keys: Ints) -> Found:
         """Return the live rows that hold these words or names."""
         parts: list[Found] = [getattr(index, kind).find(keys) for index in self._indexes]
-        for part, offset in zip(parts[1:], self._offsets[1:], strict=True):
-            part.rows[:] += offset
-        found = Found(*map(_joined, zip(*parts, strict=True)))
+        found = parts[0]
+        if len(parts) > 1:
+            for part, offset in zip(parts, self._offsets, strict=True):
+                part.rows[:] += offset
+            found = Found(*map(joined, zip(*parts, strict=True)))
         if self.count == self.size:
             return found
         live = self["live"][found.rows]
@@ -69,7 +67,7 @@ class Pool(dict[str, NDArray[Any]]):
             index.names.of(rows - offset)
             for index, offset in zip(self._indexes, self._offsets, strict=True)
         ]
-        keys, places, roles = map(_joined, zip(*parts, strict=True))
+        keys, places, roles = map(joined, zip(*parts, strict=True))
         return keys, places, roles
 
     def cosines(self, vector: Vectors) -> Vectors:
@@ -80,11 +78,13 @@ class Pool(dict[str, NDArray[Any]]):
             else (np.zeros(len(index), np.float32), index["start"])
             for index in self._indexes
         ]
-        cosines, self["piece"] = map(_joined, zip(*nearest, strict=True))
+        cosines, self["piece"] = map(joined, zip(*nearest, strict=True))
         return cosines
 
     def vectors(self, rows: Ints, width: int) -> Vectors:
         """Return the pieces that `cosines` chose, and zeros for rows with no vectors."""
+        if len(self._indexes) == 1 and np.count_nonzero(self["size"][rows]) == len(rows):
+            return self._indexes[0].matrix.pieces(width).take(self["piece"][rows], axis=0)
         vectors = np.zeros((len(rows), width), np.float32)
         parts = np.searchsorted(self._offsets, rows, "right") * (self["size"][rows] > 0)
         for part, index in enumerate(self._indexes, 1):

@@ -1,6 +1,7 @@
 """An inverted index in sorted arrays: which rows hold a key."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,7 +25,12 @@ class Found(NamedTuple):
     values: Ints
 
 
-def _rows(postings: Ints) -> Ints:
+def joined(parts: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    """Put arrays end to end, with no copy when there is only one."""
+    return parts[0] if len(parts) == 1 else np.concatenate(parts or [_NONE])
+
+
+def _rows(postings: NDArray[Any]) -> Ints:
     return postings >> _ROW & _ROW_MASK
 
 
@@ -68,23 +74,24 @@ class Postings:
     def find(self, keys: Ints) -> Found:
         """Return every posting of these keys."""
         lowest = keys << _KEY
-        places, postings = [_NONE], [_NONE]
+        highest = lowest | (1 << _KEY) - 1
+        places, postings = [], []
         for run in self._runs:
-            starts = run.searchsorted(lowest)
-            counts = run.searchsorted(lowest | (1 << _KEY) - 1, "right") - starts
+            ends = run.searchsorted(highest, "right")
+            counts = ends - run.searchsorted(lowest)
             place = np.arange(len(keys)).repeat(counts)
             places.append(place)
-            postings.append(run[(starts + counts - counts.cumsum())[place] + np.arange(len(place))])
-        found = np.concatenate(postings)
-        return Found(np.concatenate(places), _rows(found), found & MAX_VALUE)
+            postings.append(run[(ends - counts.cumsum())[place] + np.arange(len(place))])
+        found = joined(postings)
+        return Found(joined(places), _rows(found), found & MAX_VALUE)
 
     def of(self, rows: Ints) -> tuple[Ints, Ints, Ints]:
         """Return the keys that a few rows hold, the place of each one's row, and the values."""
-        places, postings = [_NONE], [_NONE]
+        places, postings = [], []
         for run in self._runs:
-            same = _rows(run).astype(np.int32) == rows.astype(np.int32)[:, None]
+            same = _rows(run.astype(np.int32)) == rows.astype(np.int32)[:, None]
             place, at = np.divmod(same.ravel().nonzero()[0], len(run))
             places.append(place)
             postings.append(run[at])
-        found = np.concatenate(postings)
-        return found >> _KEY, np.concatenate(places), found & MAX_VALUE
+        found = joined(postings)
+        return found >> _KEY, joined(places), found & MAX_VALUE

@@ -34,15 +34,15 @@ def rank(indexes: Sequence[Index], query: Query, weights: Weights | None = None)
         return []
     pool = Pool(indexes, query.now)
     allowed = pool.allowed(query)
-    if not allowed.any():
+    if not np.count_nonzero(allowed):
         return []
     match = Match(pool, query)
     wanted = allowed & relevant(match) if query.cutoff else allowed.copy()
-    if not wanted.any():
+    if not np.count_nonzero(wanted):
         return []
     positions, scores = pool["position"], rough(match)
     exact = singled_out(match)
-    lift = np.zeros_like(scores) if exact is None else exact * _EXACT
+    lift = np.zeros(pool.size, np.float32) if exact is None else exact * _EXACT
 
     short = best(scores + lift, positions, SHORTLIST, wanted)
     fine = (weights or shipped()).score(*signals(match, short))

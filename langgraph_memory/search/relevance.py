@@ -31,18 +31,19 @@ def singled_out(match: Match) -> Scores | None:
     """Score the few rows that hold all of a query's words, or most of its codes and rare words."""
     exact, size = match.exact, match.pool.size
     telling = match.counted & np.array([t not in _GENERIC for t in match.terms.tolist()], np.bool_)
-    if telling.any() and match.holders[telling].all():
-        whole = np.bincount(exact.rows, telling[exact.keys], size) == np.count_nonzero(telling)
+    needed = np.count_nonzero(telling)
+    if needed and np.count_nonzero(match.holders[telling]) == needed:
+        whole = np.bincount(exact.rows, telling[exact.keys], size) == needed
         if 0 < np.count_nonzero(whole) <= _RARE:
             return whole.astype(np.float32)
     rare = telling & ~match.ordinary & (match.holders <= _RARE)
-    if match.period and rare.any():
+    if match.period and np.count_nonzero(rare):
         date = analyse([match.date]).content()
         rare &= ~np.isin(match.terms, np.concatenate((date.keys, date.pairs()[0])))
-    if not match.holders[rare].any():
+    if not np.count_nonzero(match.holders[rare]):
         return None
     shares = np.bincount(exact.rows, rare[exact.keys], size) / np.count_nonzero(rare)
-    return np.where(shares >= 0.5, shares, 0).astype(np.float32)
+    return np.array(shares * (shares >= 0.5), np.float32)
 
 
 def relevant(match: Match) -> Mask:
@@ -58,7 +59,7 @@ def relevant(match: Match) -> Mask:
         sure |= match.period.holds(pool["at"])
     sure &= pool["live"]
     if match.cosines is not None:
-        personal = _USER in keys or match.query_words.having(Trait.SELF).any()
+        personal = _USER in keys or np.count_nonzero(match.query_words.having(Trait.SELF))
         floor = _PERSONAL_FLOOR if personal else _FLOOR
         gate = floor + min(_RISE * math.log(pool.count), _MOST_RISE)
         if not match.query.calibrated:
@@ -66,7 +67,7 @@ def relevant(match: Match) -> Mask:
         closeness = (match.cosines + 0.25 * match.coverage) * match.embedded
         found |= closeness > floor
         sure |= closeness > gate
-    if not sure.any():
+    if not np.count_nonzero(sure):
         return sure
     found |= sure
     return found | found[pool.before] | found[pool.after]

@@ -12,7 +12,7 @@ from langgraph_memory.search.index import Mask
 from langgraph_memory.search.matching import Match, Scores
 from langgraph_memory.search.words import Ints
 
-SHORTLIST = 128
+SHORTLIST = 96
 OWN_SIGNALS = (
     *("words", "coverage", "meaning", "contrast", "subject", "author"),
     *("date", "told_later", "says_when", "says_name"),
@@ -33,6 +33,7 @@ _ASKS_NAME = re.compile(r"\b(?:where|which|who|names?)\b")
 _WINDOW = np.array([0.6, 0.8, 0.9, 1, 0.7, 0.6], np.float32)[:, None]
 """How much a word counts for a turn, from three turns before it to two after."""
 _WEEK = 7 * DAY
+_LEADERS = 24
 
 
 def best(scores: Scores, positions: Ints, count: int, among: Mask | None = None) -> Ints:
@@ -60,16 +61,20 @@ def rough(match: Match) -> Scores:
     return scores
 
 
-def _contrasts(match: Match, rows: Ints, vector: Vectors) -> tuple[Scores, Scores]:
-    """Compare rows with the query and with the five best, leaving out what they all share."""
-    vectors = match.pool.vectors(rows, len(vector))
-    centre = vectors.sum(0) / (np.count_nonzero(match.embedded[rows]) + match.belief + 1e-3)
+def _contrasts(match: Match, rows: Ints, vector: Vectors) -> Scores:
+    """Return rows' cosines with the query and with the five best, about the rows' own centre.
+
+    What all of a shortlist shares, such as its topic or a speaker's name, cannot order it.
+    """
+    vectors, embedded = match.pool.vectors(rows, len(vector)), match.embedded[rows]
+    centre = embedded.astype(np.float32) @ vectors
+    centre /= np.count_nonzero(embedded) + match.belief + 1e-3
     vectors -= centre
-    scale = 1 / (np.sqrt(np.vecdot(vectors, vectors)) + 1e-6)
+    scale = (np.vecdot(vectors, vectors) + 1e-9) ** -0.5
     targets = np.array([vector - centre, scale[:5] @ vectors[:5]])
-    targets /= np.sqrt(np.vecdot(targets, targets))[:, None] + 1e-6
-    contrast, feedback = np.vecdot(vectors, targets[:, None]) * scale
-    return contrast, feedback
+    targets *= (np.vecdot(targets, targets)[:, None] + 1e-9) ** -0.5
+    cosines: Scores = np.vecdot(vectors, targets[:, None]) * scale
+    return cosines
 
 
 def signals(match: Match, rows: Ints) -> tuple[Scores, Mask]:
@@ -81,6 +86,7 @@ def signals(match: Match, rows: Ints) -> tuple[Scores, Mask]:
     words, meaning = match.words[window[2:5]], match.meaning[window[2:5]]
     timed, threads = pool["time"][rows] > 0, pool["thread"][rows]
     nearby = (match.held.take(window, axis=1) * _WINDOW).max(1)
+    leaders = meaning[1, :_LEADERS] + 3 * words[1, :_LEADERS]
     contrast = feedback = meaning[1] / 10
     if match.cosines is not None and match.query.vector is not None:
         measured = _contrasts(match, rows, match.query.vector)
@@ -98,7 +104,7 @@ def signals(match: Match, rows: Ints) -> tuple[Scores, Mask]:
         "meaning_before": meaning[0],
         "meaning_after": meaning[2],
         "reply": words[0] * pool["asks"][back],
-        "thread": ((threads[:, None] == threads) * (meaning[1] + 3 * words[1])).max(1),
+        "thread": ((threads[:_LEADERS, None] == threads) * leaders[:, None]).max(0),
         "feedback": feedback,
         "length": np.log1p(np.minimum(pool["length"][rows], 60)),
         "first_person": np.log1p(np.minimum(pool["self"][rows], 5)),
@@ -114,8 +120,5 @@ def signals(match: Match, rows: Ints) -> tuple[Scores, Mask]:
         found["says_when"] = timed
     if _ASKS_NAME.search(match.text):
         found["says_name"] = pool["names"][rows] > 0
-    table = np.zeros((len(SIGNALS), len(rows)), np.float32)
-    for place, name in enumerate(SIGNALS):
-        if name in found:
-            table[place] = found[name]
-    return table.T, back != on
+    absent = np.zeros(len(rows), np.float32)
+    return np.array([found.get(name, absent) for name in SIGNALS], np.float32).T, back != on

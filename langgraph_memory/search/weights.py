@@ -18,7 +18,7 @@ class Weights(NamedTuple):
     """A weighted sum for a memory that stands alone; for a turn, another and a few tanh units."""
 
     signals: Scores
-    """A row for each signal: its weight alone, its weight in a turn, and its weight in each unit."""
+    """A row for each signal: its weight alone, in a turn, and in each unit."""
     bias: Scores
     units: Scores
 

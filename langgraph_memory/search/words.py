@@ -2,7 +2,6 @@
 
 import unicodedata
 from collections.abc import Sequence
-from enum import IntEnum
 from itertools import chain
 from typing import NamedTuple
 
@@ -32,8 +31,8 @@ STOP_WORDS = listed(
 WEEKDAYS = listed("monday tuesday wednesday thursday friday saturday sunday")
 
 
-class Trait(IntEnum):
-    """What a word tells about the text that holds it, as a bit."""
+class Trait:
+    """What a word tells about its text, as bits. They are plain, as numpy is slow with enums."""
 
     STOP = 1
     SELF = 2
@@ -88,7 +87,7 @@ class Words(NamedTuple):
 
     def having(self, trait: int) -> NDArray[np.bool_]:
         """Tell which words have any of these traits."""
-        return (self.traits & int(trait)).astype(np.bool_)
+        return (self.traits & trait).astype(np.bool_)
 
     def only(self, kept: NDArray[np.bool_]) -> "Words":
         """Keep the marked words."""
@@ -96,11 +95,13 @@ class Words(NamedTuple):
 
     def content(self) -> "Words":
         """Leave out the stop words."""
-        return self.only(~self.having(Trait.STOP))
+        return self.only(self.traits & Trait.STOP == 0)
 
     def pairs(self) -> tuple[Ints, Ints]:
         """Return keys and texts for adjacent words whose order matters: 花生, ZX-12, 10.0.3."""
         binds = self.having(Trait.NUMBER | Trait.UNSPACED)
+        if not np.count_nonzero(binds):
+            return self.keys[:0], self.texts[:0]
         at = ((binds[:-1] | binds[1:]) & (self.texts[:-1] == self.texts[1:])).nonzero()[0]
         return (self.keys[at] * 1_000_003 + self.keys[at + 1]) & KEY_MASK, self.texts[at]
 
