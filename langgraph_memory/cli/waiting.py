@@ -70,9 +70,10 @@ def follow(label: str, steps: "Steps[object]", left: Callable[[], int]) -> None:
 
 def settle(backend: "Backend", key: str | None, timeout: float | None = None) -> None:
     """`flush`, which leaves the vectors to the program that has the store's embedder."""
-    from langgraph_memory.ledger import forgetting, queue
+    from langgraph_memory.ledger import forgetting, queue, turns
 
     keys, wait = None if key is None else [key], backend.wait(timeout)
+    turns.promote_due(backend.db)
     mark = queue.mark(backend.db, keys)
 
     def embed() -> None:

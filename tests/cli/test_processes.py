@@ -14,6 +14,7 @@ import pytest
 from sqlalchemy import select
 
 from langgraph_memory.ledger.schema import store
+from tests.model_server import ModelServer
 from tests.stores import eventually, files_holding, run_python
 
 HOSTILE = "[bold red]x[/nope] :smile: \x1b]0;owned\x07 \x1b[2J \x9b2J"
@@ -130,6 +131,14 @@ def test_the_demo_tells_its_story_and_leaves_nothing(start, memory, tmp_path):
     assert re.search(r"acme corp --\w+--> ", graph, re.IGNORECASE)
     assert [*scratch.glob("langgraph*"), *scratch.glob(".langgraph*")] == []
     assert memory.shared.list() == []  # LANGGRAPH_MEMORY_LOCATION names this store.
+
+
+def test_the_demo_calls_the_model_that_it_is_given_and_prints_no_key(cli):
+    with ModelServer() as server:
+        wrong = server.env | {"OPENAI_API_KEY": "sk-hunter2"}
+        done = cli("demo", "--model", "openai:gpt-4o-mini", env=wrong, code=1)
+    assert "The chat model is openai:gpt-4o-mini" in done.stdout
+    assert "401" in done.stderr and "hunter2" not in done.output
 
 
 def test_the_demo_asks_before_it_writes_to_a_store_in_use(cli, memory, location):
