@@ -57,6 +57,8 @@ def main() -> int:
             data = given.data and layouts.prepare(given.data, scratch / "data")
         except FileNotFoundError as error:
             sys.exit(f"{error}; docs/benchmarks.md says where to get them")
+        if data and given.quick:
+            layouts.shrink(data)
         run = Run(scratch, docs, data, given.postgres, given.quick)
         for name in given.only:
             if run.quick and name in features.NAMES and name not in features.QUICK:

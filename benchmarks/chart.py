@@ -9,6 +9,10 @@ from benchmarks.peers import US
 from benchmarks.report import number
 
 
+def _duration(ms: float, _: object = None) -> str:
+    return f"{number(ms)} ms" if ms < 1000 else f"{number(ms / 1000)} s"
+
+
 def draw(panels: Mapping[str, Mapping[str, float]], path: Path) -> None:
     """One panel for each title, and in it a dot for each system's milliseconds."""
     systems = list(dict.fromkeys(name for times in panels.values() for name in times))
@@ -20,16 +24,21 @@ def draw(panels: Mapping[str, Mapping[str, float]], path: Path) -> None:
             row, colour = systems.index(name), "#1d4ed8" if name == US else "#64748b"
             axes.plot(ms, row, "o", color=colour, markersize=8)
             axes.annotate(
-                number(ms), (ms, row), (7, 0), textcoords="offset points", va="center", color=colour
+                _duration(ms),
+                (ms, row),
+                (7, 0),
+                textcoords="offset points",
+                va="center",
+                color=colour,
             )
-        axes.set(xscale="log", xlim=(min(every) / 3, max(every) * 30))
+        axes.set(xscale="log", xticks=[1, 100, 10_000], xlim=(min(every) / 3, max(every) * 30))
         axes.set_title(title, loc="left", fontsize=10)
         axes.set_yticks(range(len(systems)), systems)
         axes.set_ylim(len(systems) - 0.5, -0.5)
-        axes.xaxis.set_major_formatter("{x:,g}")
+        axes.xaxis.set_major_formatter(_duration)
         axes.minorticks_off()
         axes.grid(axis="x", color="#e2e8f0")
         axes.tick_params(length=0, labelsize=9)
         axes.spines[:].set_color("#cbd5e1")
-    figure.supxlabel("Median milliseconds, on a log scale. Further left is faster.", fontsize=10)
+    figure.supxlabel("Median time, on a log scale. Further left is faster.", fontsize=10)
     figure.savefig(path, dpi=130)

@@ -7,7 +7,7 @@ from benchmarks.report import table
 from benchmarks.run import Run, isolated
 
 PACKAGES = ("langgraph", "langchain", "langchain-core")
-NAMES = ("automatic", "store", "skills", "commands", "workers")
+NAMES = ("automatic", "store", "skills", "commands")
 QUICK: dict[str, dict[str, Any]] = {"store": {"items": 100}, "skills": {"sizes": (110,)}}
 """The features that can be measured at a small size, and how."""
 

@@ -4,6 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
+NAMES = ("locomo.json", "2wiki_passages.json", "2wiki_questions.json")
 TWO_WIKI_QUESTIONS = 101
 
 
@@ -22,10 +23,22 @@ def prepare(source: Path, target: Path) -> Path:
         ]
         (target / "2wiki_passages.json").write_text(json.dumps(passages))
         (target / "2wiki_questions.json").write_text(json.dumps(questions))
-    for name in ("locomo.json", "2wiki_passages.json", "2wiki_questions.json"):
+    for name in NAMES:
         if (source / name).exists():
             shutil.copyfile(source / name, target / name)
         elif not (target / name).exists():
             public_name = "locomo10.json" if name == "locomo.json" else "2wikimultihopqa.json"
             raise FileNotFoundError(f"{source} holds neither {name} nor {public_name}")
     return target
+
+
+def shrink(folder: Path) -> None:
+    """Cut prepared data down to the start of two conversations, and ten 2Wiki questions."""
+    samples, passages, questions = (json.loads((folder / name).read_bytes()) for name in NAMES)
+    for sample in samples:
+        talk = sample["conversation"].items()
+        sample["conversation"] = {k: v for k, v in talk if k.split("_")[1] in ("1", "2")}
+    needed = {title for question in questions[:10] for title in question["ground_truth"]}
+    passages = [each for n, each in enumerate(passages) if n < 20 or each["title"] in needed]
+    for name, kept in zip(NAMES, (samples[:2], passages, questions[:10]), strict=True):
+        (folder / name).write_text(json.dumps(kept))

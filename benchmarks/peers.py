@@ -12,7 +12,7 @@ from langchain_core.embeddings import Embeddings
 
 from benchmarks.loading import fill
 from langgraph_memory import Memory, get_sessionized_tools
-from langgraph_memory.search.embedding import DIMENSIONS, local_model
+from langgraph_memory.search.embedding import DIMENSIONS, Embedder
 
 US = "langgraph_memory"
 STOP_WORDS = """a about after all also am an and any are as at be been before being but by can did
@@ -32,10 +32,10 @@ class Subject(NamedTuple):
 
 
 class MiniLM(Embeddings):
-    """Our default embedder, run as we run it: one thread, and no padding."""
+    """Our default embedder, through the very code that embeds our own queries."""
 
     def __init__(self) -> None:
-        self._model = local_model(1)
+        self._model = Embedder()
         self._stored: dict[str, list[float]] = {}
 
     def prepare(self, texts: Sequence[str]) -> None:
@@ -46,7 +46,7 @@ class MiniLM(Embeddings):
         return [self.embed_query(text) for text in texts]
 
     def embed_query(self, text: str) -> list[float]:
-        return self._stored.get(text) or next(iter(self._model.embed([text]))).tolist()
+        return self._stored.get(text) or self._model.query(text).tolist()
 
 
 embedder = cache(MiniLM)

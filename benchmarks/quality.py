@@ -1,14 +1,17 @@
 """The recall section: how much of each question's evidence comes back, beside the peers."""
 
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from pathlib import Path
 from statistics import fmean
 
 from benchmarks import datasets, peers
 from benchmarks.datasets import CATEGORIES, Corpus
 from benchmarks.peers import US
-from benchmarks.report import Target, table, targets
-from benchmarks.run import Run
+from benchmarks.recall import Figures, ablation, conditions, cutoff_cost
+from benchmarks.report import Target, number, table, targets
+from benchmarks.run import Run, isolated
 from langgraph_memory import Memory
 
 PACKAGES = ("langmem", "mem0ai", "qdrant-client", "cognee")
@@ -40,22 +43,10 @@ def complete(found: Shares) -> float:
     return fmean(share == 1 for category, share in found if category == "2wiki")
 
 
-def _shortened(corpus: Corpus, size: int) -> Corpus:
-    """Some questions, their evidence, and the first other memories."""
-    questions = corpus.questions[: size // 10]
-    kept = sorted({*range(size), *(place for q in questions for place in q.evidence)})
-    return Corpus(
-        corpus.name,
-        [corpus.items[place] for place in kept],
-        [q._replace(evidence=frozenset(map(kept.index, q.evidence))) for q in questions],
-    )
-
-
 def corpora(run: Run) -> list[Corpus]:
     """LoCoMo's conversations, then 2Wiki."""
     assert run.data
-    every = [*datasets.locomo(run.data), datasets.two_wiki(run.data)]
-    return [_shortened(corpus, 40) for corpus in (every[0], every[-1])] if run.quick else every
+    return [*datasets.locomo(run.data), datasets.two_wiki(run.data)]
 
 
 def our_shares(memory: Memory, loaded: Sequence[Corpus]) -> Shares:
@@ -81,20 +72,38 @@ def _peer_shares(run: Run, every: Sequence[Corpus]) -> dict[str, Shares]:
     return found
 
 
+def _ranking_alone(data: Path) -> tuple[dict[str, Figures], Figures, dict[str, Figures]]:
+    return conditions(data), cutoff_cost(data), ablation(data)
+
+
+def _table(first: str, rows: dict[str, Figures]) -> str:
+    keys = ["locomo", *CATEGORIES.values(), "2wiki"]
+    return table(
+        [first, "LoCoMo recall@10", *keys[1:-1], "2Wiki complete@8"],
+        [[name, *map(own.get, keys)] for name, own in rows.items()],
+    )
+
+
 def section(run: Run) -> list[str]:
+    assert run.data
     every = corpora(run)
-    with run.store() as memory:
+    with run.store() as memory, ThreadPoolExecutor() as pool:
+        ranking = pool.submit(isolated, _ranking_alone, run.data)
         for corpus in every:
             memory.session(corpus.name).add_many(corpus.items)
         others = _peer_shares(run, every)  # Meanwhile the worker builds the graph.
+        held_out, cutoff, without = ranking.result()
         memory.flush()
         mine = our_shares(memory, every)
     chat, documents = recall(mine) or 0, complete(mine)
+    off = f"graph off {number(held_out['graph off']['2wiki'])}"
     turns, asked = (sum(len(corpus[part]) for corpus in every[:-1]) for part in (1, 2))
     return [
         targets(
             Target("LoCoMo recall@10", chat, "≥", 0.85),
+            Target("LoCoMo recall@10, held out", held_out["defaults"]["locomo"], "≥", 0.85),
             Target("2Wiki complete@8", documents, "≥", 0.94),
+            Target("2Wiki complete@8, held out", held_out["defaults"]["2wiki"], "≥", 0.94, "", off),
             Target(
                 "LoCoMo, lead over the best peer",
                 chat - max(recall(found) or 0 for found in others.values()),
@@ -117,4 +126,10 @@ def section(run: Run) -> list[str]:
                 for name, own in {US: mine, **others}.items()
             ],
         ),
+        "Held out, with one thing changed:",
+        _table("Condition", held_out),
+        "Held out, without each group of signals:",
+        _table("Without", without),
+        "The cut-off, which answers an unrelated query with nothing:",
+        table(["Measure", "Share"], cutoff.items()),
     ]

@@ -16,8 +16,8 @@ _HOLDS = {"≥": operator.ge, "≤": operator.le, ">": operator.gt}
 
 
 def number(value: float) -> str:
-    """Three significant digits, or all that a large number has before the point."""
-    if value == int(value) or abs(value) >= 99.95:
+    """Three significant digits, or all that a count or a large number has before the point."""
+    if isinstance(value, int) or abs(value) >= 99.95:
         return f"{value:,.0f}"
     return (
         f"{value:.1f}" if abs(value) >= 9.995 else f"{value:.{2 if abs(value) >= 0.9995 else 3}f}"

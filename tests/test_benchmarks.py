@@ -71,7 +71,7 @@ def test_a_ratio_is_against_the_fastest_peer_of_each_mode():
     systems = {US: adds(sync=2, **{"async": 2}), "A": adds(sync=10, **{"async": 12})}
     systems["B"] = adds(**{"async": 9.9})
     assert [target.row()[1:] for target in against_fastest(systems, "add", 400, 5)] == [
-        ["5× (A 10 ms / 2 ms)", "≥ 5×", "yes"],
+        ["5.00× (A 10 ms / 2 ms)", "≥ 5×", "yes"],
         ["4.95× (B 9.90 ms / 2 ms)", "≥ 5×", "**no**"],
     ]
 
