@@ -9,7 +9,7 @@ from benchmarks.peers import US
 from benchmarks.report import number
 
 
-def _duration(ms: float, _: object = None) -> str:
+def _duration(ms: float) -> str:
     return f"{number(ms)} ms" if ms < 1000 else f"{number(ms / 1000)} s"
 
 
@@ -31,11 +31,12 @@ def draw(panels: Mapping[str, Mapping[str, float]], path: Path) -> None:
                 va="center",
                 color=colour,
             )
-        axes.set(xscale="log", xticks=[1, 100, 10_000], xlim=(min(every) / 3, max(every) * 30))
+        axes.set_xscale("log")
+        axes.set_xticks([1, 100, 10_000], ["1 ms", "100 ms", "10 s"])
+        axes.set_xlim(min(every) / 3, max(every) * 30)
         axes.set_title(title, loc="left", fontsize=10)
         axes.set_yticks(range(len(systems)), systems)
         axes.set_ylim(len(systems) - 0.5, -0.5)
-        axes.xaxis.set_major_formatter(_duration)
         axes.minorticks_off()
         axes.grid(axis="x", color="#e2e8f0")
         axes.tick_params(length=0, labelsize=9)
