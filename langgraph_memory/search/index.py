@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from langgraph_memory.search.entities import READ, extract
 from langgraph_memory.search.entry import Entry
 from langgraph_memory.search.matrix import Matrix, with_room
-from langgraph_memory.search.names import name_postings
+from langgraph_memory.search.names import Role, name_postings
 from langgraph_memory.search.postings import Postings
 from langgraph_memory.search.words import Ints, Trait, analyse
 
@@ -97,22 +97,19 @@ class Index:
         self["labels"][rows] = _hashes(e.labels for e in page)
         for labels in {e.labels for e in page if e.labels}:
             self._labels[hash(labels)] = frozenset(orjson.loads(labels))
-        for column_name, values, postings, update in (
-            ("stamp", np.array([e.stamp for e in page]), self.words, self._add_words),
-            (
-                "facts",
-                _hashes((e.facts, e.author, e.stamp) for e in page),
-                self.names,
-                self._add_names,
-            ),
+        stamps = np.array([e.stamp for e in page])
+        facts = _hashes((e.facts, e.author, e.stamp) for e in page)
+        for name, values, postings, update in (
+            ("stamp", stamps, self.words, self._add_words),
+            ("facts", facts, self.names, self._add_names),
             ("vectors", _hashes(e.vectors for e in page), None, self._set_vectors),
         ):
-            changed = ~old | (self[column_name][rows] != values)
+            changed = ~old | (self[name][rows] != values)
             if postings and (changed & old).any():
                 postings.drop(self._mask(rows[changed & old]))
             if changed.any():
-                self[column_name][rows] = values
                 update(rows[changed], [page[place] for place in changed.nonzero()[0].tolist()])
+                self[name][rows] = values  # Last, so that an interrupted page is done again.
 
     def keep(self, positions: Collection[int]) -> None:
         """Drop every memory but these."""
@@ -195,7 +192,7 @@ class Index:
                 break
         keys, owners, roles = name_postings(facts, [e.author for e in page])
         self.names.add(keys, rows[owners], roles)
-        self["names"][rows] = np.bincount(owners[roles < 2], minlength=len(page))
+        self["names"][rows] = np.bincount(owners[roles < Role.PART], minlength=len(page))
 
     def _set_vectors(self, rows: Ints, page: Sequence[Entry]) -> None:
         replaced = rows[self["size"][rows] > 0]

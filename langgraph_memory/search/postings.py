@@ -31,7 +31,8 @@ def joined(parts: Sequence[NDArray[Any]]) -> NDArray[Any]:
 
 
 def _rows(postings: NDArray[Any]) -> Ints:
-    return postings >> _ROW & _ROW_MASK
+    rows: Ints = postings >> _ROW & _ROW_MASK
+    return rows
 
 
 class Postings:

@@ -35,7 +35,7 @@ def singled_out(match: Match) -> Scores | None:
     if needed and np.count_nonzero(match.holders[telling]) == needed:
         whole = np.bincount(exact.rows, telling[exact.keys], size) == needed
         if 0 < np.count_nonzero(whole) <= _RARE:
-            return whole.astype(np.float32)
+            return np.array(whole, np.float32)
     rare = telling & ~match.ordinary & (match.holders <= _RARE)
     if match.period and np.count_nonzero(rare):
         date = analyse([match.date]).content()

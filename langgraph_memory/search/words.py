@@ -69,7 +69,8 @@ _IRREGULAR = dict(
 _SCRIPTS = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _UNSPACED = regex.compile(f"[{_SCRIPTS}]")
 _ACCENTS = regex.compile("[\u0300-\u036f\ufe0f]+")
-_GAPS = regex.compile(r"[^\x00-\x7f\p{L}\p{M}\p{N}\p{So}]+")
+# No word has 30 marks in a row, and normalising such a run takes quadratic time.
+_GAPS = regex.compile(r"[^\x00-\x7f\p{L}\p{M}\p{N}\p{So}]+|[\p{M}\uff9e\uff9f]{30,}")
 _ALONE = regex.compile(rf"([{_SCRIPTS}\p{{So}}])")
 _FOLD = bytes(
     byte if byte > 127 else ord(chr(byte).lower() if chr(byte).isalnum() else " ")

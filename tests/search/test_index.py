@@ -97,6 +97,12 @@ def test_pages_in_any_order_are_all_searched():
     assert [search(index, str(n)) for n in (0, 1, 5000, 12_000)] == [[], [1], [5000], [12_000]]
 
 
+@pytest.mark.parametrize("unit", ["a", "\u0301\u0323", "\uff9e\u0323", "1 ", "花", "\ud800"])
+def test_a_megabyte_of_anything_hides_no_word(unit):
+    text = f"e{unit * (1_000_000 // len(unit.encode(errors='surrogatepass')))} quorvex"
+    assert search([entry(0, text, vectors=None, facts="{}")], "quorvex") == [0]
+
+
 def test_labels_are_those_of_unexpired_memories():
     index = index_of([entry(0, "a", labels='["b", "a"]'), entry(1, "b", labels='["c"]', expires=5)])
     assert (index.labels(4), index.labels(5)) == (["a", "b", "c"], ["a", "b"])
