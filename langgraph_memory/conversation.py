@@ -107,7 +107,9 @@ class Conversation:
 
     def delete(self, *ids: str) -> int:
         """Delete messages, with what was promoted from them, and count those that were there."""
-        digests = self._digests(ids)
+        return self._take_back(self._digests(ids))
+
+    def _take_back(self, digests: Iterable[str]) -> int:
         with self._backend.removing(self._scope) as change:
             known = self._thread.known(change.connection, digests)
             turns.take_back(change, known, self._backend.settings.max_delay)
@@ -128,6 +130,8 @@ class Conversation:
         messages: Sequence[BaseMessage],
         recalled: Callable[[], Sequence[Any]],
         keys: list[str],
+        *,
+        failed: bool = False,
     ) -> None:
         """Store what is new in a graph's state. `recalled` gives the hits that the model saw."""
         given = [
@@ -141,6 +145,9 @@ class Conversation:
         new = self._replays(given).new_in_run()
         if self.thread_id is None:  # Nothing reads it, so it keeps only what will be promoted.
             new = [m for m in new if isinstance(m, HumanMessage) and self._wait is not None]
+        if failed:  # A turn keeps its first answer, so half of one would shut out the retry's.
+            turn = set(map(id, given[bodies.turn_start(given) :]))
+            new = [m for m in new if isinstance(m, HumanMessage) or id(m) not in turn]
         replied = any(not isinstance(each, HumanMessage) for each in new)
         self._store(given, new, recalled() if replied else [], keys)
 
@@ -151,17 +158,22 @@ class Conversation:
         recalled: Sequence[Any],
         keys: Sequence[str] = (),
     ) -> int:
+        turn = given[bodies.turn_start(given) :]
+        # A request to forget something names it, and would make it a memory again.
+        forgets = any(call["name"] == "forget_tool" for m in turn for call in bodies.calls_of(m))
+        if forgets and all(each is not turn[0] for each in new):  # It was stored before that.
+            self._take_back(self._replays(turn).stored_questions())
         if not new:
             return 0
-        entries, turn = self._entries(new), given[bodies.turn_start(given) :]
+        entries = self._entries(new)
         involved = {id(each): each for each in (*turn, *new)}.values()
         asked = self._said(turn[0]) if isinstance(turn[0], HumanMessage) else ""
         sources = shown.sources(
             self._db, [self._scope.key, *keys], involved, recalled, self._redact
         )
-        transcripts.trace(entries, list(sources), asked)
-        # A request to forget something names it, and would make it a memory again.
-        if any(call["name"] == "forget_tool" for each in turn for call in bodies.calls_of(each)):
+        echoed = transcripts.echoed(self._db, self._thread) if self.thread_id else []
+        transcripts.trace(entries, [*echoed, *sources], asked)
+        if forgets:
             inside = set(map(id, turn))
             for message, entry in zip(new, entries, strict=True):
                 if id(message) in inside:

@@ -67,14 +67,14 @@ class Automatic:
         try:
             session = self.who.session(runtime)
         except StoreError as error:
-            _warn("recall", error)
+            _warn(error)
         else:
             conversation = self._conversation(session)
             try:
                 earlier = self._earlier(conversation, messages)
                 block = self._block(session, conversation, messages, earlier)
             except Exception as error:  # An embedder may raise anything.
-                _warn("recall", error)
+                _warn(error)
         system: list[BaseMessage] = [
             each for each in (*messages, *earlier) if isinstance(each, SystemMessage)
         ]
@@ -89,8 +89,12 @@ class Automatic:
             system = [joined(system[0], [each.content for each in system])]
         return [*system, *rest]
 
-    def record(self, messages: Sequence[BaseMessage], runtime: object = None) -> None:
-        """Store what is new in a run's messages."""
+    def record(
+        self, messages: Sequence[BaseMessage], runtime: object = None, *, failed: bool = False
+    ) -> None:
+        """Store what is new in a run's messages. Of a turn that `failed`, only the user's."""
+        session = self.who.session(runtime)
+        conversation = self._conversation(session)
 
         def recalled() -> list[Hit]:
             if known := _recalls.get(_turn_key(session, conversation, messages)):
@@ -99,12 +103,7 @@ class Automatic:
                 return self._recall(session, conversation, messages)
             return []
 
-        try:
-            session = self.who.session(runtime)
-            conversation = self._conversation(session)
-            conversation._record(messages, recalled, session._keys[1:])
-        except StoreError as error:  # The user has an answer, which an error would throw away.
-            _warn("recording", error)
+        conversation._record(messages, recalled, session._keys[1:], failed=failed)
 
     def _conversation(self, session: Session) -> Conversation:
         thread_id = configurable().get("thread_id")
@@ -120,7 +119,10 @@ class Automatic:
         if supplied or not self.window or conversation.thread_id is None:
             return []
         window, ids = conversation.window(self.window), {each.id for each in own}
-        return window[: next((n for n, each in enumerate(window) if each.id in ids), None)]
+        window = window[: next((n for n, each in enumerate(window) if each.id in ids), None)]
+        if window and isinstance(window[-1], HumanMessage):  # This may be a failed run's retry.
+            return window[: len(window) - conversation._replays(own).unanswered()]
+        return window
 
     def _block(
         self,
@@ -196,7 +198,7 @@ def joined(message: BaseMessage, contents: Sequence[Any]) -> BaseMessage:
     return message.model_copy(update={"content": [block for each in blocks for block in each]})
 
 
-def _warn(step: str, error: Exception) -> None:
+def _warn(error: Exception) -> None:
     # Another library's message may quote the user's text.
     cause = error if isinstance(error, LangGraphMemoryError) else type(error).__name__
-    log.warning("memory %s failed, and the turn goes on without it: %s", step, cause)
+    log.warning("memory recall failed, and the turn goes on without it: %s", cause)

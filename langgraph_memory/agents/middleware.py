@@ -1,8 +1,9 @@
 """Automatic memory for `create_agent`."""
 
 import asyncio
+import logging
 from collections.abc import Awaitable, Callable
-from typing import Any
+from typing import Any, TypeVar
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
 from langchain_core.messages import SystemMessage
@@ -17,9 +18,13 @@ from langgraph_memory.ledger.bodies import Redact
 from langgraph_memory.memory import Memory
 from langgraph_memory.twins import twin
 
+T = TypeVar("T")
+
+log = logging.getLogger(__name__)
+
 
 class MemoryMiddleware(AgentMiddleware[Any, Any, Any]):
-    """Recalls for each question, and records each finished turn.
+    """Recalls for each question, and records each turn.
 
     What it recalls goes only into the model's request: never into state or a checkpoint.
 
@@ -67,7 +72,7 @@ class MemoryMiddleware(AgentMiddleware[Any, Any, Any]):
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
     ) -> ModelResponse[Any]:
         """Call the model with the window and the recalled memories."""
-        return handler(self._with_memory(request))
+        return self.wrap_tool_call(self._with_memory(request), handler)
 
     async def awrap_model_call(
         self,
@@ -75,7 +80,29 @@ class MemoryMiddleware(AgentMiddleware[Any, Any, Any]):
         handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
     ) -> ModelResponse[Any]:
         """Call the model with the window and the recalled memories."""
-        return await handler(await asyncio.to_thread(self._with_memory, request))
+        return await self.awrap_tool_call(await twin(self._with_memory)(request), handler)
+
+    def wrap_tool_call(self, request: Any, handler: Callable[[Any], T]) -> T:
+        """Call a tool or the model. If that ends the run, keep what the user said."""
+        try:
+            return handler(request)
+        except BaseException:
+            self._keep_question(request.state)
+            raise
+
+    async def awrap_tool_call(self, request: Any, handler: Callable[[Any], Awaitable[T]]) -> T:
+        """Call a tool or the model. If that ends the run, keep what the user said."""
+        try:
+            return await handler(request)
+        except (Exception, asyncio.CancelledError):
+            await asyncio.to_thread(self._keep_question, request.state)
+            raise
+
+    def _keep_question(self, state: Any) -> None:
+        try:
+            self._automatic.record(bodies.parse(state["messages"]), failed=True)
+        except Exception as error:  # The run's own error is the one to raise.
+            log.warning("the failed run's message was not stored: %s", type(error).__name__)
 
     def after_agent(self, state: Any, runtime: Any) -> None:
         """Record the turn, as every other middleware's `after_model` left it."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from langchain_core.messages import BaseMessage, SystemMessage
+from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
 from langchain_core.runnables import Runnable, RunnableLambda
 from langgraph.types import Overwrite
 
@@ -33,6 +33,10 @@ def _state_messages(state: Any) -> list[BaseMessage]:
 
 def _without_recall(messages: list[BaseMessage]) -> list[BaseMessage]:
     return [as_saved(each) for each in messages if each.id != _ADDED]
+
+
+def _last_question(messages: list[BaseMessage]) -> int | None:
+    return max((n for n, m in enumerate(messages) if isinstance(m, HumanMessage)), default=None)
 
 
 def _instructions(system_prompt: str | SystemMessage | None) -> list[BaseMessage]:
@@ -76,6 +80,7 @@ def recall_node(
     reads: Reads = (),
     system_prompt: str | SystemMessage | None = None,
     max_tokens: int = 1000,
+    placement: Placement = "system",
     window: int = 5,
     redact: Redact | None = None,
 ) -> Node:
@@ -85,7 +90,7 @@ def recall_node(
     the state again. The arguments are `memory_prompt`'s.
     """
     who, instructions = Identity(session_id, memory, reads), _instructions(system_prompt)
-    automatic = Automatic(who, max_tokens, window=window, redact=redact)
+    automatic = Automatic(who, max_tokens, placement, window, redact=redact)
     # What a model gets if a run is resumed between this node and its own.
     fallback = instructions[0].content if instructions else "No memories are at hand."
 
@@ -97,6 +102,9 @@ def recall_node(
             if system := [each for each in own if isinstance(each, SystemMessage)]:
                 saved = joined(system[0], [each.content for each in system])
             ready[0] = showing(ready[0].content, saved)
+        if placement == "user" and (question := _last_question(own)) is not None:
+            place = _last_question(ready) or 0
+            ready[place] = showing(ready[place].content, own[question])
         # A reducer could only append, and a stream would send the window as new messages.
         return {"messages": Overwrite(ready)}
 

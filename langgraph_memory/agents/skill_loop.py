@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import json
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -60,6 +61,10 @@ class State(Task, total=False):
     error: str | None
 
 
+class _Running(State, total=False):
+    erasures: int
+
+
 def skill_loop(
     model: Model,
     *,
@@ -101,7 +106,7 @@ def skill_loop(
     rubric, threshold = checks.text(rubric, "the rubric"), judging.score(threshold, "threshold")
     nodes = _Nodes(who, chat, agent, bool(tools), rubric, evaluator, threshold)
 
-    graph = StateGraph(State, input_schema=Task)
+    graph = StateGraph(_Running, input_schema=Task, output_schema=State)
     weak = ["propose", "rerun", "review"] if rerun else ["propose", "review"]
     for name in ("load", "run", "grade", *weak, "read_back"):
         step = getattr(nodes, name)
@@ -135,23 +140,21 @@ class _Nodes:
         if not {"skill", "task"} <= state.keys():
             raise InvalidArgumentError('invoke the loop with {"skill": name, "task": text}')
         checks.text(state["task"], "the task")
-        self.who.session()  # A missing user is an error before any model is paid.
+        # A missing user is an error here, before any model is paid.
+        erasures = self.who.memory.skills._erasures(self.who.session())
         version = self.who.memory.skills.get(state["skill"]).version
         earlier = dict.fromkeys(("proposal_id", "new_score", "error"))  # Of this thread's last run.
-        return {**earlier, "version": version, "status": "running"}
+        return {**earlier, "version": version, "status": "running", "erasures": erasures}
 
     def run(self, state: State) -> Calls[Update]:
         return {"answer": (yield from self._answer(self._skill(state).markdown, state["task"]))}
 
-    def grade(self, state: State) -> Calls[Update]:
+    def grade(self, state: _Running) -> Calls[Update]:
         grade = yield from self._grade(self._skill(state).markdown, state["task"], state["answer"])
-        run = self.who.memory.skills.record_run(
-            state["skill"],
-            task=state["task"],
-            scores={each.name: each.score for each in grade.scores},
-            version=state["version"],
-            session_id=self.who.session(),
-            **grade.model_dump(exclude={"scores"}),
+        scores = json.dumps({each.name: each.score for each in grade.scores})
+        row = grade.model_dump() | {"task": state["task"], "scores": scores}
+        run = self.who.memory.skills._add_run(
+            state["skill"], state["version"], row, self.who.session(), state["erasures"]
         )
         status = "running" if run.score < self.threshold else "passed"
         return {"run_id": run.id, "score": run.score, "feedback": run.feedback, "status": status}
@@ -188,7 +191,10 @@ class _Nodes:
         return {"status": "approved" if approved else "rejected", "error": None}
 
     def read_back(self, state: State) -> Update:
-        return {"version": self.who.memory.skills.get(state["skill"]).version}
+        try:
+            return {"version": self.who.memory.skills.get(state["skill"]).version}
+        except NotFoundError as error:
+            return {"status": "conflict", "error": str(error)}
 
     def _skill(self, state: State) -> Any:
         return self.who.memory.skills.get(state["skill"], version=state["version"])

@@ -22,6 +22,7 @@ from langgraph_memory.ledger import rows
 from langgraph_memory.ledger.reading import h, m
 from langgraph_memory.ledger.schema import sessions
 from langgraph_memory.ledger.schema.turns import message_links, messages
+from langgraph_memory.ledger.sessions import Change
 
 t, k = messages.c, message_links.c
 
@@ -85,14 +86,16 @@ def wording(body: rows.Values) -> Wording:
     return Wording("\n".join(strings([body["text"], arguments])))
 
 
+_ALIVE = or_(m.expires.is_(None), m.expires > bindparam("now", type_=Double))
+
+
 def _outdated(owner: Any, memory: Any, place: Any, version: Any) -> ColumnElement[bool]:
-    alive = or_(m.expires.is_(None), m.expires > bindparam("now", type_=Double))
     origin = message_links.alias("origin").c
 
     def has(column: Any, *conditions: Any) -> ColumnElement[bool]:
         return exists().where(column == owner, *conditions).correlate_except(column.table)
 
-    current = has(m.session, m.position == place, m.id == memory, m.version == version, alive)
+    current = has(m.session, m.position == place, m.id == memory, m.version == version, _ALIVE)
     replaced = has(h.session, h.id == memory, h.version == version)
     # A turn that the worker dropped as small talk is gone too, but was not taken back.
     small_talk = has(origin.session, origin.memory == memory, origin.promoted)
@@ -121,10 +124,26 @@ _ANYWHERE = select(m.session).where(
     m.id == bindparam("memory"),
     m.version == bindparam("version"),
 )
+_STANDING = select(m.id, m.version).where(
+    m.session == bindparam("session"), m.position.in_(bindparam("places", expanding=True)), _ALIVE
+)
 
 
-def owner_of(connection: Connection, source: Source, now: float) -> str | None:
-    """The session in which this version still stands, if any."""
+def owners(change: Change, sources: Sequence[Source]) -> dict[tuple[str, int], str | None]:
+    """For each id and version, the session in which it still stands, if any."""
+    found: dict[tuple[str, int], str | None] = {}
+    # One statement settles the usual case: a few memories of the session's own.
+    if places := [rows.position_of(source.id) for source in sources[:100]]:
+        values = {"session": change.session, "places": places, "now": change.now}
+        for memory, version in change.connection.execute(_STANDING, values).all():
+            found[memory, version] = change.session
+    for source in sources:
+        if (source.id, source.version) not in found:
+            found[source.id, source.version] = _owner(change.connection, source, change.now)
+    return found
+
+
+def _owner(connection: Connection, source: Source, now: float) -> str | None:
     values = {"memory": source.id, "place": rows.position_of(source.id), "version": source.version}
     for owner in source.owners:
         if not connection.scalar(_OUTDATED, {**values, "owner": owner, "now": now}):

@@ -20,7 +20,7 @@ from sqlalchemy import (
     update,
 )
 
-from langgraph_memory.ledger import forgetting, sessions, writing
+from langgraph_memory.ledger import forgetting, sessions, turns, writing
 from langgraph_memory.ledger.database import Database
 from langgraph_memory.ledger.reading import m
 from langgraph_memory.ledger.rows import Values
@@ -88,11 +88,8 @@ _PATHS = select(i.path).where(_under, _alive).distinct()
 # A bound value would not match the partial index.
 _OWNERS = select(i.session).where(_under, i.session != literal_column("'items'")).distinct()
 _HOLDERS = select(i.session, i.address).where(_among)
-_TAKE = (
-    delete(items)
-    .where(_among)
-    .returning(i.address, i.session, i.position, i.tick, i.created, i.expires)
-)
+_TAKEN = delete(items).returning(i.address, i.session, i.position, i.tick, i.created, i.expires)
+_TAKE, _TAKE_ONE = _TAKEN.where(_among), _TAKEN.where(i.address == bindparam("one"))
 _INSERT = insert(items)
 _PROLONG = (
     update(items)
@@ -109,10 +106,6 @@ def address(path: str, key: str) -> str:
 
 def _range(path: str) -> dict[str, Any]:
     return {"path": path, "end": f"{path[:-1]}/" if path else _PAST_EVERY_PATH, "now": time.time()}
-
-
-def _pages(values: Sequence[Any]) -> Iterator[Sequence[Any]]:
-    return (values[start : start + _PAGE] for start in range(0, len(values), _PAGE))
 
 
 class Items:
@@ -146,7 +139,7 @@ class Items:
 
     def of_memories(self, session: str, positions: Sequence[int | None]) -> Iterator[Stored]:
         """The items that hang on these memories, in any order."""
-        for page in _pages(positions):
+        for page in turns.pages(positions):
             values = {"session": session, "positions": page, "now": time.time()}
             yield from map(Stored._make, self._db.rows(_AT, values))
 
@@ -181,8 +174,10 @@ class Items:
             }
             old = [
                 row
-                for page in _pages([*puts, *deletes])
-                for row in connection.execute(_TAKE, {"addresses": page}).all()
+                for page in turns.pages([*puts, *deletes])
+                for row in connection.execute(
+                    _TAKE if page[1:] else _TAKE_ONE, {"addresses": page, "one": page[0]}
+                ).all()
             ]
             unwanted: dict[str, list[int | None]] = {}
             for row in old:
@@ -198,12 +193,12 @@ class Items:
                 self._insert(changes[scope.key], own, known)
 
     def _holders(self, addresses: Sequence[str]) -> Iterator[Any]:
-        for page in _pages(addresses):
+        for page in turns.pages(addresses):
             yield from self._db.rows(_HOLDERS, {"addresses": page})
 
     def _forget(self, change: Change, positions: Sequence[int]) -> None:
-        for page in _pages(positions):
-            forgetting.remove(change, m.position.in_(page))
+        for page in turns.pages(positions):
+            turns.forget(change, forgetting.remove(change, m.position.in_(page)))
         if change.session == NO_SESSION.key:  # It has no dataset to purge.
             change.set(scrub=change.clock)
         else:
@@ -243,7 +238,7 @@ class Items:
         mortal = sorted((row.session, row.address) for row in found if row.ttl)
         for key, group in groupby(mortal, lambda pair: pair[0]):
             with sessions.changing(self._db, Scope(key)) as change:
-                for page in _pages([at for _, at in group]):
+                for page in turns.pages([at for _, at in group]):
                     values = {"addresses": page, "s": key, "now": change.now}
                     for position, expires in change.connection.execute(_PROLONG, values).all():
                         if position is not None:

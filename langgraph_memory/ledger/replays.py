@@ -1,5 +1,6 @@
 """Telling the messages that a client sends again from those that are new."""
 
+import time
 from collections.abc import Callable, Sequence
 from itertools import takewhile
 from typing import Any
@@ -15,8 +16,12 @@ from langgraph_memory.ledger.transcripts import INSIDE, Thread
 
 LOOK_BACK = 256
 """How far from the end of a run's messages a stored one is looked for."""
+RETRY_SECONDS = 3_600
+"""How long after an unanswered question the same words are a retry."""
 
-_ROWS = select(t.position, t.role, t.mark, t.deleted).where(INSIDE).limit(bindparam("most"))
+_COLUMNS = select(t.position, t.role, t.mark, t.deleted, t.digest, t.at)
+_ROWS = _COLUMNS.where(INSIDE).limit(bindparam("most"))
+_LAST = _ROWS.order_by(t.position.desc())
 _FIRST_QUESTIONS = _ROWS.where(t.role == "user").order_by(t.position)
 _LAST_QUESTIONS = _ROWS.where(t.role == "user").order_by(t.position.desc())
 _AFTER = _ROWS.where(t.position > bindparam("after")).order_by(t.position)
@@ -56,10 +61,25 @@ class Replays:
             if row := known.get(messages[number].id):
                 return messages[self._past_replies(number, row) :]
         if not turn:
-            return messages
+            return messages[self.unanswered() :]
         # An erase leaves no trace to know its messages by, and a checkpointer still has them.
         erased = self._db.value(_EPOCH, {"session": self._thread.session})
         return messages[max(self._resent(), turn if erased else 0) :]
+
+    def unanswered(self) -> int:
+        """How many leading questions the thread ends in, because a run with them just failed."""
+        asked = list(takewhile(lambda each: isinstance(each, HumanMessage), self._messages))
+        last = self._rows(_LAST, len(asked))[::-1] if self._thread.name else ()
+        since = time.time() - RETRY_SECONDS
+        marks = [row.mark for row in last if row.role == "user" and not row.deleted]
+        same = marks and last[0].at > since and marks == [*map(self._mark, asked)]
+        return len(asked) if same else 0
+
+    def stored_questions(self) -> list[str]:
+        """The digests of these questions, if they are the thread's last."""
+        marks = [self._mark(each) for each in self._messages if isinstance(each, HumanMessage)]
+        last = self._rows(_LAST_QUESTIONS, len(marks))
+        return [row.digest for row in last if row.mark in marks and not row.deleted]
 
     def _known(self, messages: Sequence[BaseMessage]) -> dict[str | None, Row[Any]]:
         ids = {self._thread.digest(each.id): each.id for each in messages if each.id}

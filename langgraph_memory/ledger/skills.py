@@ -5,7 +5,20 @@ import secrets
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import Row, Table, bindparam, delete, exists, func, insert, select, update
+from sqlalchemy import (
+    BigInteger,
+    Row,
+    Select,
+    Table,
+    bindparam,
+    cast,
+    delete,
+    exists,
+    func,
+    insert,
+    select,
+    update,
+)
 
 from langgraph_memory.errors import ConflictError
 from langgraph_memory.ledger import forgetting, rows, writing
@@ -125,6 +138,13 @@ def add_quoting(
     if scopes:
         change.connection.execute(insert(quotes), [{"id": new, "session": e.key} for e in scopes])
     return new
+
+
+def erasures(keys: Sequence[str]) -> Select[Any]:
+    """A number that changes when any of these sessions is erased."""
+    return select(cast(func.coalesce(func.sum(s.epoch % 2**40), 0), BigInteger)).where(
+        s.key.in_(keys)
+    )
 
 
 def weak_runs(

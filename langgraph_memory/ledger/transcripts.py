@@ -35,6 +35,13 @@ _BEFORE = (
 _RECENT = _LIVE.where(t.position >= func.coalesce(_BEFORE.scalar_subquery(), 0)).order_by(
     t.position
 )
+_LINKED = select(m.id, m.version, m.text, m.session).where(
+    k.session == bindparam("session"),
+    m.session == func.coalesce(k.owner, k.session),
+    m.position == k.place,
+)
+_LATEST = select(t.digest).where(INSIDE, t.body.is_not(None)).order_by(t.position.desc()).limit(10)
+_ECHOED = _LINKED.where(k.digest.in_(_LATEST), ~k.promoted, m.version == k.version).limit(16)
 _INSERT = insert(messages)
 
 
@@ -106,6 +113,13 @@ def withhold(each: Entry) -> None:
     each.sources, each.drafts = [], []
 
 
+def echoed(db: Database, thread: Thread) -> list[Source]:
+    """Memories that the latest replies repeat, and that the next may so repeat with no recall."""
+    return [
+        Source(*row[:3], [row.session]) for row in dict.fromkeys(db.rows(_ECHOED, thread.values))
+    ]
+
+
 def trace(entries: Sequence[Entry], sources: Sequence[Source], asked: str = "") -> None:
     """Note which of these memories each message repeats. `asked` is the question before them."""
     if not sources:
@@ -143,8 +157,9 @@ def add(change: Change, thread: Thread, entries: Sequence[Entry], model: str | N
 
 def _insert(change: Change, entries: Sequence[Entry], model: str | None) -> None:
     links: dict[tuple[str, str], Values] = {}
+    standing = echoes.owners(change, [source for each in entries for source in each.sources])
     for each in entries:
-        owners = [echoes.owner_of(change.connection, s, change.now) for s in each.sources]
+        owners = [standing[source.id, source.version] for source in each.sources]
         if None in owners:  # The memory went while the model wrote.
             withhold(each)
         digest, promoted = each.row["digest"], each.row["role"] == "user"
@@ -211,14 +226,11 @@ def replace(
 
 def _sources(change: Change, digests: Collection[str]) -> list[tuple[Source, Wording]]:
     """The memories whose text these messages hold."""
-    owner = func.coalesce(k.owner, k.session)
-    linked = select(m.id, m.version, m.text, m.session).where(
-        k.session == change.session, m.session == owner, m.position == k.place
-    )
+    run, mine = change.connection.execute, {"session": change.session}
     found = {
         row.id: Source(row.id, row.version, row.text, [row.session])
         for page in turns.pages(digests)
-        for row in change.connection.execute(linked.where(k.digest.in_(page))).all()
+        for row in run(_LINKED.where(k.digest.in_(page)), mine).all()
     }
     return [(source, Wording(source.text)) for source in found.values()]
 

@@ -149,18 +149,38 @@ class Skills:
             checks.name(key, "a dimension"): judging.score(value, f"the score of {key!r:.80}")
             for key, value in (scores or {}).items()
         }
-        scopes = _scopes(session_id)
         row = {
             "task": checks.text(task, "the task"),
             "score": judging.score(score),
             "scores": json.dumps(dimensions),
             "feedback": judging.note(feedback, "the feedback"),
             "missing_instruction": judging.note(missing_instruction, "the missing instruction"),
-            "session": scopes[0].key if scopes else None,
         }
+        return self._add_run(name, version, row, session_id)
+
+    def _erasures(self, session: Session) -> int:
+        return int(self._db.value(ledger.erasures(session._keys)))
+
+    def _add_run(
+        self,
+        name: str,
+        version: int | None,
+        row: dict[str, Any],
+        session: checks.Id | Session | None,
+        erasures: int | None = None,
+    ) -> Run:
+        """`erasures` is what `_erasures` gave when the run began."""
+        scopes = _scopes(session)
+        keys = [each.key for each in scopes]
         with changing(self._db, SKILLS) as change:
-            row.update(name=name, version=self._skill(name, version, change).version)
+            version = self._skill(name, version, change).version
+            row = row | {"name": name, "version": version, "session": keys[0] if keys else None}
             new = ledger.add_quoting(self._db, change, runs_table, row, scopes)
+            if erasures is not None and erasures != change.connection.scalar(ledger.erasures(keys)):
+                raise ConflictError(
+                    "a session that the task read was erased meanwhile, so the run is not "
+                    "recorded; start it again"
+                )
             return values.run(change.connection.execute(ledger.RUN, {"id": new}).one())
 
     def runs(self, name: str, *, limit: int = 100) -> "List[Run]":

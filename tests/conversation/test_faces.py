@@ -3,7 +3,6 @@
 import logging
 import pickle
 from contextlib import asynccontextmanager
-from itertools import product
 from typing import Annotated, TypedDict
 
 import pytest
@@ -15,6 +14,7 @@ from langchain_core.messages import (
     AnyMessage,
     HumanMessage,
     SystemMessage,
+    convert_to_openai_messages,
     merge_message_runs,
 )
 from langchain_core.tools import tool
@@ -24,15 +24,17 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from langgraph.graph import START, MessagesState, StateGraph, add_messages
 from langgraph.prebuilt import ToolNode, create_react_agent, tools_condition
-from langgraph.types import Command, interrupt
+from langgraph.types import Command, Send, interrupt
 from pydantic import BaseModel
 
 from langgraph_memory import (
     IdentityError,
     Memory,
     MemoryMiddleware,
+    MemoryStore,
     ModelError,
     Session,
+    StoreError,
     get_sessionized_tools,
     memory_prompt,
     recall_node,
@@ -141,17 +143,12 @@ async def test_told_in_one_thread_restarted_and_used_in_another(
     assert FACT not in await one_life("bob", "three", ASK)
 
 
-@pytest.mark.parametrize(
-    ("face", "placement"),
-    [(nodes, "system"), *product([middleware, react], ["system", "user"])],
-)
+@pytest.mark.parametrize("placement", ["system", "user"])
 @pytest.mark.parametrize("saver", [lambda: None, InMemorySaver])
 def test_one_system_message_nothing_twice_and_nothing_saved(face, memory, saver, placement):
     memory.session("alice").add(FACT)
     model, saver = replying(), saver()
-    agent = face(
-        model, "alice", memory, saver, **({} if face is nodes else {"placement": placement})
-    )
+    agent = face(model, "alice", memory, saver, placement=placement)
     asked = [f"{ASK} Try {number}" for number in range(3)]
     for text in asked:
         result = agent.invoke(saying(text), on("t"))
@@ -202,9 +199,36 @@ def test_recall_alone_saves_nothing_in_any_kind_of_state(memory, schema):
     assert "zebrafish" not in repr(vars(saver))
 
 
+@pytest.mark.parametrize("placement", ["system", "user"])
+@pytest.mark.parametrize("schema", [MessagesState, TranscriptState, ModelState])
+@pytest.mark.parametrize("durability", ["sync", "async", "exit"])
+def test_no_subgraph_send_or_interrupt_saves_recalled_text(memory, schema, durability, placement):
+    memory.session("alice").add(FACT)
+    model, saver = replying(), InMemorySaver()
+
+    def answer(state):
+        model.invoke(dict(state)["messages"])
+        return {"messages": [AIMessage(interrupt(state))]}
+
+    inner = StateGraph(schema).add_node(answer).add_edge(START, "answer").compile()
+    graph = StateGraph(schema).add_node(recall_node("alice", memory=memory, placement=placement))
+    graph.add_sequence([("inner", inner), remember_node("alice", memory=memory)])
+    graph.add_conditional_edges("recall", lambda state: Send("inner", state))
+    agent = graph.add_edge(START, "recall").compile(checkpointer=saver)
+    agent.invoke(saying(ASK), on("t"), durability=durability)
+    assert FACT in prompt_of(model)
+    result = agent.invoke(Command(resume="Yes."), on("t"), durability=durability)
+    assert texts(result["messages"]) == [ASK, "Yes."]
+    assert "zebrafish" not in repr(vars(saver))
+
+
 def test_only_a_checkpoint_misses_what_a_message_shows():
     message = showing("recalled", SystemMessage("saved"))
     assert pickle.loads(pickle.dumps(message)) == SystemMessage("saved")
+    assert "recalled" not in f"{message.model_dump(mode='json')} {message.model_dump_json()}"
+    assert message.model_copy(deep=True).text == "recalled"
+    assert message.model_copy(update={"content": "cut"}).text == "cut"
+    assert convert_to_openai_messages(message)["content"] == "recalled"
     assert "recalled" in dumps(message)  # The key of a model's cache.
     assert "recalled" in merge_message_runs([SystemMessage("first"), message])[0].text
 
@@ -255,6 +279,25 @@ def test_an_echo_goes_with_its_memory(face, memory, change):
     assert "zebrafish" not in prompt_of(model).lower()
     assert "It is sunny." in prompt_of(model)
     assert ("otter" in prompt_of(model)) == (change == "update")
+
+
+def test_an_echo_of_an_echo_goes_too(face, memory, monkeypatch):
+    record = memory.session("alice").add(FACT)
+    agent = face(replying("Zebrafish.", "I said zebrafish.", "ZEBRAFISH!"), "alice", memory)
+    agent.invoke(saying(ASK), on("t"))
+    monkeypatch.setattr(Session, "search", lambda *_, **__: [])
+    for text in ("Pardon?", "Louder"):
+        agent.invoke(saying(text), on("t"))
+    memory.session("alice").delete(record.id)
+    assert "zebrafish" not in stored(memory).lower()
+
+
+def test_an_echo_of_a_stores_item_goes_with_it(memory):
+    store = MemoryStore(memory, session_of=lambda namespace: namespace[0])
+    store.put(("alice",), "word", {"text": FACT})
+    middleware(replying("Zebrafish."), "alice", memory).invoke(saying(ASK), on("t"))
+    store.delete(("alice",), "word")
+    assert "zebrafish" not in stored(memory).lower()
 
 
 def test_an_echo_of_a_team_memory_goes_with_it(face, memory):
@@ -334,15 +377,56 @@ def test_a_checkpointer_brings_nothing_back(face, memory, how):
     assert "zebrafish" not in stored(memory)
 
 
-def test_a_failed_run_stores_nothing_and_its_retries_store_once(face, memory):
+def test_the_retries_of_a_failed_run_store_once(face, memory):
     given, model = {"messages": [HumanMessage(FACT, id="q")]}, replying("First.", "Second.")
     with pytest.raises(ModelError):
         face(ScriptedChatModel([]), "alice", memory).invoke(given, on("t"))
-    assert memory.sessions() == []
     for _ in range(2):
         face(model, "alice", memory).invoke(given, on("t"))
         assert texts(model.seen[-1]) == [RULES, FACT]
     assert texts(memory.session("alice").conversation("t").window()) == [FACT, "First."]
+
+
+@tool
+def broken() -> str:
+    """Fail."""
+    raise OSError("down")
+
+
+@pytest.mark.parametrize("way", ["invoke", "astream"])
+@pytest.mark.parametrize("script", [[], [tool_call("weather")], [tool_call("broken")]])
+async def test_a_failed_run_keeps_what_the_user_said(memory, script, way):
+    alice, model = memory.session("alice"), replying()
+    for _ in range(2):
+        agent = middleware(ScriptedChatModel(script), "alice", memory, tools=[weather, broken])
+        with pytest.raises((ModelError, OSError)):
+            await run(agent, way, saying(FACT), on("t"))
+        assert texts(alice.list()) == texts(alice.conversation("t").messages()) == [FACT]
+    await run(middleware(model, "alice", memory), way, saying(FACT), on("t"))
+    assert texts(model.seen[-1]) == [RULES, FACT]
+    assert texts(alice.conversation("t").messages()) == [FACT, "Fine."]
+
+
+def test_a_remember_node_before_the_model_keeps_a_failed_runs_question(memory):
+    model, remember = replying(lambda _: 1 / 0), remember_node("alice", memory=memory)
+    steps = [("keep", remember), recall_node("alice", memory=memory)]
+    steps += [("model", lambda state: {"messages": model.invoke(state["messages"])}), remember]
+    agent = StateGraph(MessagesState).add_sequence(steps).add_edge(START, "keep").compile()
+    with pytest.raises(ZeroDivisionError):
+        agent.invoke(saying(FACT), on("t"))
+    assert texts(memory.session("alice").list()) == [FACT]
+    assert texts(agent.invoke(saying(FACT), on("t"))["messages"]) == [FACT, "Fine."]
+    assert texts(memory.session("alice").conversation("t").messages()) == [FACT, "Fine."]
+
+
+def test_a_request_to_forget_goes_even_if_it_was_stored_first(face, memory):
+    record = memory.session("alice").add(FACT)
+    with pytest.raises(ModelError):
+        face(ScriptedChatModel([]), "alice", memory).invoke(saying("Forget zebrafish"), on("t"))
+    model = replying(tool_call("weather"), tool_call("forget_tool", id=record.id))
+    tools = [weather, *get_sessionized_tools("alice", memory=memory, manage=True)]
+    face(model, "alice", memory, tools=tools).invoke(saying("Forget zebrafish"), on("t"))
+    assert "zebrafish" not in stored(memory).lower()
 
 
 def test_runs_with_no_thread_share_memories_and_no_window(face, memory):
@@ -368,13 +452,17 @@ def test_any_question_goes_through(face, memory, content, caplog):
     assert not caplog.records
 
 
-def test_a_broken_store_is_a_warning_and_a_missing_user_an_error(face, memory, caplog):
+def test_only_a_failed_recall_lets_the_turn_go_on(face, memory, caplog, monkeypatch):
     with pytest.raises(IdentityError):
         face(replying(), run_user, memory).invoke(saying(ASK), on("t"))
-    memory.close()
+    monkeypatch.setattr(Session, "search", lambda *_, **__: 1 / 0)
     result = face(replying(), "alice", memory).invoke(saying(ASK), on("t"))
     assert result["messages"][-1].text == "Fine."
-    assert [each.levelno for each in caplog.records] == [logging.WARNING] * 2
+    assert [each.levelno for each in caplog.records] == [logging.WARNING]
+    assert texts(memory.session("alice").list()) == [ASK]
+    memory.close()
+    with pytest.raises(StoreError, match="closed"):
+        face(replying(), "alice", memory).invoke(saying(FACT), on("t"))
 
 
 async def test_many_users_share_an_agent_and_a_thread_id_and_block_no_loop(face, memory):

@@ -10,7 +10,14 @@ from langchain_core.language_models import FakeListChatModel
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
-from langgraph_memory import InvalidArgumentError, Memory, ModelError, get_skill_tools, skill_loop
+from langgraph_memory import (
+    ConflictError,
+    InvalidArgumentError,
+    Memory,
+    ModelError,
+    get_skill_tools,
+    skill_loop,
+)
 from langgraph_memory.testing import ScriptedChatModel, tool_call
 from tests.skills.samples import NAME, NEW, OLD, TASK, grade, rewrite, rewrite_fields, weak_run
 from tests.stores import run_python
@@ -77,6 +84,22 @@ def test_a_skill_that_changed_during_the_pause_is_a_conflict(skills, memory):
     done = loop.invoke(Command(resume=True), THREAD)
     assert (done["status"], skills.get(NAME)) == ("conflict", changed)
     assert "changed to version 2" in done["error"]
+
+
+def test_a_skill_that_was_deleted_during_the_pause_is_a_conflict(skills, memory):
+    loop = start(memory)[0]
+    skills.delete(NAME)
+    assert loop.invoke(Command(resume=True), THREAD)["status"] == "conflict"
+
+
+@pytest.mark.parametrize("erased", ["kim", "team"])
+def test_a_run_is_not_recorded_after_an_erase_that_it_overlapped(skills, memory, erased):
+    model = ScriptedChatModel([lambda _: memory.session(erased).erase() or "Fine.", "Fine."])
+    loop = skill_loop(model, memory=memory, session_id="kim", reads="team", evaluator=lambda *_: 1)
+    with pytest.raises(ConflictError, match="erased"):
+        loop.invoke(TASK)
+    assert skills.runs(NAME) == []
+    assert loop.invoke(TASK)["run_id"] == skills.runs(NAME)[0].id
 
 
 def test_a_rerun_shows_both_scores(skills, memory):
