@@ -27,11 +27,11 @@ class Hops(NamedTuple):
 
 def hops(pool: Pool, seeds: Ints, scores: Scores) -> Hops:
     """Pass each seed's log-odds on to the rows that share a name with it."""
+    if not np.count_nonzero(pool["names"][seeds]):
+        return Hops(seeds[:0], scores[:0], seeds[:0])
     keys, seed, roles = pool.names_of(seeds)
     named = roles != Role.AUTHOR
     keys, seed, partial = keys[named], seed[named], roles[named] >= Role.PART
-    if not len(keys):
-        return Hops(keys, scores[:0], keys)
     found = pool.find("names", keys)
     # Frank Lloyd leads to Frank and to Frank Lloyd, but not to Frank Sinatra.
     kept = found.values < np.where(partial, Role.PART, Role.AUTHOR)[found.keys]

@@ -95,13 +95,13 @@ class Match:
 
     def _find(self, near: Related) -> tuple[Found, Scores]:
         count, size = len(self.terms), self.pool.size
-        exact = self.pool.find("words", self.terms)
-        found = self.pool.find("words", near.keys)
+        found = self.pool.find("words", np.concatenate((self.terms, near.keys)))
+        starts = np.concatenate((np.arange(count), near.terms)) * size
+        closeness = np.concatenate((np.ones(count, np.float32), near.closeness))
         held = np.zeros((count, size), np.float32)
-        cells = (near.terms * size)[found.keys] + found.rows
-        np.maximum.at(held.ravel(), cells, near.closeness[found.keys])
-        held[exact.keys, exact.rows] = 1
-        return exact, held
+        np.maximum.at(held.ravel(), starts[found.keys] + found.rows, closeness[found.keys])
+        exact = (found.keys < count).nonzero()[0]
+        return Found(found.keys[exact], found.rows[exact], found.values[exact]), held
 
     def _bm25(self) -> Scores:
         pool, (terms, rows, counts) = self.pool, self.exact

@@ -24,10 +24,11 @@ class Pool(dict[str, NDArray[Any]]):
         for index in self._indexes:
             index.settle(now)
         self.count = int(np.count_nonzero(self["live"]))
+        self.has_turns = bool(np.count_nonzero(self["before"]))
         # A row with no neighbour stands in for it, so that it competes fairly with those that do.
-        rows = np.arange(self.size)
-        self.before: Ints = rows + self["before"]
-        self.after: Ints = rows + self["after"]
+        self.before = self.after = np.arange(self.size)
+        if self.has_turns:
+            self.before, self.after = self.before + self["before"], self.after + self["after"]
 
     def __missing__(self, column: str) -> NDArray[Any]:
         whole = self[column] = joined([index[column] for index in self._indexes])

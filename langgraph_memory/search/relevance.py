@@ -70,4 +70,4 @@ def relevant(match: Match) -> Mask:
     if not np.count_nonzero(sure):
         return sure
     found |= sure
-    return found | found[pool.before] | found[pool.after]
+    return found | found[pool.before] | found[pool.after] if pool.has_turns else found

@@ -48,14 +48,15 @@ def best(scores: Scores, positions: Ints, count: int, among: Mask | None = None)
 def rough(match: Match) -> Scores:
     """Score every row cheaply, to choose the shortlist."""
     pool = match.pool
-    own = match.meaning + 2 * match.words + 4 * match.coverage
-    earlier = own.take(pool.before)
-    later = 0.8 * np.maximum(earlier.take(pool.before), own.take(pool.after))
-    scores: Scores = np.maximum(np.maximum(earlier, later), own)
-    scores *= 0.6
-    scores += own
-    scores += 4 * (match.author + match.subject)
-    scores += 2 * np.log((np.minimum(pool["length"], 30) + 1) / 20) * (pool.before != pool.after)
+    own = around = match.meaning + 2 * match.words + 4 * match.coverage
+    scores: Scores = own + 4 * (match.author + match.subject)
+    if pool.has_turns:
+        earlier = own[pool.before]
+        further = 0.8 * np.maximum(earlier[pool.before], own[pool.after])
+        around = np.maximum(np.maximum(earlier, further), own)
+        substance = np.log((np.minimum(pool["length"], 30) + 1) / 20)
+        scores += 2 * substance * (pool.before != pool.after)
+    scores += 0.6 * around
     if match.period:
         scores += np.float32(5) * match.period.holds(pool["at"], grace=_WEEK)
     return scores
@@ -67,37 +68,52 @@ def _contrasts(match: Match, rows: Ints, vector: Vectors) -> Scores:
     What all of a shortlist shares, such as its topic or a speaker's name, cannot order it.
     """
     vectors, embedded = match.pool.vectors(rows, len(vector)), match.embedded[rows]
+    count = np.count_nonzero(embedded)
     centre = embedded.astype(np.float32) @ vectors
-    centre /= np.count_nonzero(embedded) + match.belief + 1e-3
+    centre /= count + match.belief + 1e-3
     vectors -= centre
-    scale = (np.vecdot(vectors, vectors) + 1e-9) ** -0.5
+    scale = 1 / np.sqrt(np.vecdot(vectors, vectors) + 1e-9)
     targets = np.array([vector - centre, scale[:5] @ vectors[:5]])
-    targets *= (np.vecdot(targets, targets)[:, None] + 1e-9) ** -0.5
+    targets /= np.sqrt(np.vecdot(targets, targets)[:, None] + 1e-9)
     cosines: Scores = np.vecdot(vectors, targets[:, None]) * scale
-    return cosines
+    return cosines if count == len(rows) else np.where(embedded, cosines, match.meaning[rows] / 10)
 
 
-def signals(match: Match, rows: Ints) -> tuple[Scores, Mask]:
-    """Return `SIGNALS` by rows, which come in their rough order, and which rows are turns."""
+def _own_signals(match: Match, rows: Ints) -> dict[str, NDArray[Any]]:
+    pool, meaning = match.pool, match.meaning[rows]
+    found: dict[str, NDArray[Any]] = {
+        "words": match.words[rows],
+        "coverage": match.coverage[rows],
+        "meaning": meaning,
+        "subject": match.subject[rows],
+        "author": match.author[rows],
+    }
+    if match.cosines is None or match.query.vector is None:
+        found["contrast"] = found["feedback"] = meaning / 10
+    else:
+        found["contrast"], found["feedback"] = _contrasts(match, rows, match.query.vector)
+    if match.period:
+        times, timed = pool["at"][rows], pool["time"][rows] > 0
+        gaps = match.period.since_end(times)
+        found["date"] = match.period.holds(times)
+        found["told_later"] = timed * (gaps >= 0) * np.exp(-np.abs(gaps) / _WEEK)
+    if _ASKS_WHEN.search(match.text):
+        found["says_when"] = pool["time"][rows] > 0
+    if _ASKS_NAME.search(match.text):
+        found["says_name"] = pool["names"][rows] > 0
+    return found
+
+
+def _turn_signals(match: Match, rows: Ints) -> dict[str, NDArray[Any]]:
     pool, before, after = match.pool, match.pool.before, match.pool.after
     back, on = before[rows], after[rows]
     further = before[back]
     window = np.array([before[further], further, back, rows, on, after[on]])
     words, meaning = match.words[window[2:5]], match.meaning[window[2:5]]
-    timed, threads = pool["time"][rows] > 0, pool["thread"][rows]
     nearby = (match.held.take(window, axis=1) * _WINDOW).max(1)
     leaders = meaning[1, :_LEADERS] + 3 * words[1, :_LEADERS]
-    contrast = feedback = meaning[1] / 10
-    if match.cosines is not None and match.query.vector is not None:
-        measured = _contrasts(match, rows, match.query.vector)
-        contrast, feedback = np.where(match.embedded[rows], measured, contrast)
-    found: dict[str, NDArray[Any]] = {
-        "words": words[1],
-        "coverage": match.coverage[rows],
-        "meaning": meaning[1],
-        "contrast": contrast,
-        "subject": match.subject[rows],
-        "author": match.author[rows],
+    threads = pool["thread"][rows]
+    return {
         "window": np.einsum("t,tr->r", match.shares, nearby),
         "words_before": words[0],
         "words_after": words[2],
@@ -105,20 +121,20 @@ def signals(match: Match, rows: Ints) -> tuple[Scores, Mask]:
         "meaning_after": meaning[2],
         "reply": words[0] * pool["asks"][back],
         "thread": ((threads[:_LEADERS, None] == threads) * leaders[:, None]).max(0),
-        "feedback": feedback,
         "length": np.log1p(np.minimum(pool["length"][rows], 60)),
         "first_person": np.log1p(np.minimum(pool["self"][rows], 5)),
-        "timed": timed,
+        "timed": pool["time"][rows] > 0,
         "asks": pool["asks"][rows],
         "opens": further == back,
     }
-    if match.period:
-        gaps = match.period.since_end(pool["at"][rows])
-        found["date"] = match.period.holds(pool["at"][rows])
-        found["told_later"] = timed * (gaps >= 0) * np.exp(-np.abs(gaps) / _WEEK)
-    if _ASKS_WHEN.search(match.text):
-        found["says_when"] = timed
-    if _ASKS_NAME.search(match.text):
-        found["says_name"] = pool["names"][rows] > 0
+
+
+def signals(match: Match, rows: Ints) -> tuple[Scores, Mask]:
+    """Return `SIGNALS` by rows, which come in their rough order, and which rows are turns."""
+    pool = match.pool
+    found, turns = _own_signals(match, rows), np.zeros(len(rows), np.bool_)
+    if pool.has_turns:
+        found |= _turn_signals(match, rows)
+        turns = pool.before[rows] != pool.after[rows]
     absent = np.zeros(len(rows), np.float32)
-    return np.array([found.get(name, absent) for name in SIGNALS], np.float32).T, back != on
+    return np.array([found.get(name, absent) for name in SIGNALS], np.float32).T, turns

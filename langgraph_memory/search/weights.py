@@ -24,7 +24,9 @@ class Weights(NamedTuple):
 
     def score(self, signals: Scores, turns: Mask) -> Scores:
         """Return log-odds, up to a constant, that each row is what the query is after."""
-        sums = signals @ self.signals + self.bias
+        sums: Scores = signals @ self.signals + self.bias
+        if not np.count_nonzero(turns):
+            return sums[..., 0]
         return np.where(turns, sums[..., 1] + np.tanh(sums[..., 2:]) @ self.units, sums[..., 0])
 
 
