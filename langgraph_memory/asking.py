@@ -7,9 +7,9 @@ from typing import get_args
 from langgraph_memory import checks
 from langgraph_memory.backend import Backend
 from langgraph_memory.errors import InvalidArgumentError, ModelError
-from langgraph_memory.ledger import reading, rows
+from langgraph_memory.ledger import reading
 from langgraph_memory.ledger.sessions import SHARED, Scope
-from langgraph_memory.search.searcher import facts_of
+from langgraph_memory.search.searcher import hit
 from langgraph_memory.twins import Steps
 from langgraph_memory.types import Answer, AskMode, Graph, Hit
 
@@ -46,8 +46,7 @@ def ask(
     for key, memory_id in dict.fromkeys(map(tuple, reply["sources"])):
         for row in backend.db.rows(reading.BY_ID, reading.by_id(key, memory_id)):
             where = {"shared": key == SHARED.key, "own": key == keys[0]}
-            facts, score = facts_of(row._mapping), 1 / (1 + len(sources))
-            sources.append(Hit(**rows.fields(row._mapping), **where, facts=facts, score=score))
+            sources.append(hit(row, score=1 / (1 + len(sources)), **where))
     return Answer(text=reply["text"], sources=tuple(sources))
 
 

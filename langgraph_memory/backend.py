@@ -58,6 +58,7 @@ class Backend:
 
     def _wake(self) -> None:
         with suppress(StoreError):  # The write has succeeded, and must not look as if it failed.
+            self.vectorizer.announce()
             self.launcher.wake()
 
     def wait(self, timeout: float | None) -> Wait:

@@ -1,8 +1,6 @@
 """A store's search. The ledger decides which items match; the ranking only orders them."""
 
-import time
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from itertools import islice
 
 from langgraph.store.base import SearchOp
@@ -13,16 +11,11 @@ from langgraph_memory.agents.item_values import decode, labels_of, path_of
 from langgraph_memory.backend import Backend
 from langgraph_memory.errors import InvalidArgumentError
 from langgraph_memory.ledger.items import Items, Stored
-from langgraph_memory.search.entry import Query
-from langgraph_memory.search.indexes import locked
-from langgraph_memory.search.ranking import rank
 
 Scores = dict[tuple[str, int | None], float]
 """By a memory's session and position, best first."""
 
 _EVERY = 2**31 - 1
-_MOST_SESSIONS_TO_EMBED = 16
-"""A query over more leaves their new items to the background, since each session costs a write."""
 
 
 def bounds(limit: object, offset: object) -> tuple[int, int]:
@@ -69,28 +62,9 @@ def search(backend: Backend, items: Items, op: SearchOp) -> list[tuple[Stored, f
 
 
 def _ranking(backend: Backend, keys: list[str], path: str, text: str) -> Callable[[int], Scores]:
-    vector = backend.vectorizer.query(text)
-    embed = vector is not None and len(keys) <= _MOST_SESSIONS_TO_EMBED
-    cached = backend.searcher._current(keys, embed=embed)
-    if vector is not None:
-        backend.vectorizer.check(cached[-1].embedder)
-    query = Query(
-        text,
-        vector,
-        limit=1,
-        now=time.time(),
-        labels=tuple(labels_of(path)[-1:]),
-        calibrated=backend.vectorizer.embedder.is_default,
-        cutoff=False,
-    )
-
-    def best(limit: int) -> Scores:
-        with locked(cached) as indexes:
-            most = min(limit, sum(map(len, indexes)))
-            ranked = rank(indexes, replace(query, limit=most)) if most else []
-        return {(keys[each.source], each.position): each.score for each in ranked}
-
-    return best
+    labels = tuple(labels_of(path)[-1:])
+    best = backend.searcher.ranking(keys, text, labels=labels, cutoff=False)
+    return lambda limit: {(keys[each.source], each.position): each.score for each in best(limit)}
 
 
 def _items_of(items: Items, scores: Scores, at_once: int) -> Iterator[Stored]:

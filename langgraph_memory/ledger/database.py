@@ -2,19 +2,22 @@
 
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any
 
-from sqlalchemy import Connection, Executable, Row, Select
+from sqlalchemy import Connection, Executable, text
 from sqlalchemy.exc import DBAPIError
 
 from langgraph_memory.errors import StoreError
 from langgraph_memory.forking import ForkAware
 from langgraph_memory.ledger.dialects import Postgres, Sqlite
+from langgraph_memory.ledger.prepared import Prepared
 
 CONNECTIONS = 8
 Parameters = Mapping[str, Any] | None
+_COMMIT = Prepared(text("COMMIT"))
 
 
 class Database(ForkAware):
@@ -31,6 +34,7 @@ class Database(ForkAware):
         except OSError as error:
             raise StoreError(f"cannot open the store: {error}") from error
         self.closed = False
+        self._begin = Prepared(text(self.dialect.begin))
         super().__init__()
 
     def _reset(self) -> None:
@@ -90,66 +94,21 @@ class Database(ForkAware):
             self._idle.append(connection)
         self._permits.put(None)
 
-    @contextmanager
-    def connect(self) -> Iterator[Connection]:
+    def connect(self) -> AbstractContextManager[Connection]:
         """Lend a connection, outside any transaction."""
-        try:
-            connection = self._borrow()
-            try:
-                yield connection
-            finally:
-                self._give_back(connection)
-        except DBAPIError as error:
-            raise self.failure(error) from error
+        return _Loan(self)
 
-    def _first(
-        self, connection: Connection, statement: Executable | str, values: Parameters
-    ) -> Any:
-        """Run a statement that is safe to repeat, once more if the server had hung up."""
-        run: Any = connection.exec_driver_sql if isinstance(statement, str) else connection.execute
-        try:
-            return run(statement, values)
-        except DBAPIError as error:
-            if not error.connection_invalidated:
-                raise
-            connection.rollback()
-            return run(statement, values)
-
-    def rows(self, statement: Executable, values: Parameters = None) -> Sequence[Row[Any]]:
+    def rows(self, statement: Executable | Prepared, values: Parameters = None) -> Sequence[Any]:
         """Read."""
-        with self.connect() as connection:
-            rows: Sequence[Row[Any]] = self._first(connection, statement, values).all()
-            return rows
+        with _Loan(self) as connection:
+            read = statement if isinstance(statement, Prepared) else partial(_all, statement)
+            return _insisting(read, connection, values or {})
 
-    def prepared(self, statement: Select[Any]) -> Callable[[Mapping[str, Any]], Sequence[Any]]:
-        """Compile a read once, for the few that cannot afford `rows`.
+    def prepared(self, statement: Executable) -> Callable[[Mapping[str, Any]], Sequence[Any]]:
+        """A read that is compiled once."""
+        return partial(self.rows, Prepared(statement))
 
-        It gives plain tuples and converts nothing, so it must not touch an `AnyText` column.
-        """
-        compiled = statement.compile(self.dialect.engine)
-        sql, order = str(compiled), compiled.positiontup
-        fixed = {
-            name: bind.value for bind, name in compiled.bind_names.items() if not bind.required
-        }
-
-        def run(values: Mapping[str, Any]) -> Sequence[Any]:
-            given = {**fixed, **values} if fixed else values
-            try:
-                connection = self._borrow()
-                try:
-                    driver: Any = connection.connection.dbapi_connection
-                    found: Sequence[Any] = driver.execute(
-                        sql, given if order is None else [given[name] for name in order]
-                    ).fetchall()
-                    return found
-                finally:
-                    self._give_back(connection)
-            except Exception:  # The usual way reconnects, or says what is wrong.
-                return self.rows(statement, values)
-
-        return run
-
-    def value(self, statement: Executable, values: Parameters = None) -> Any:
+    def value(self, statement: Executable | Prepared, values: Parameters = None) -> Any:
         """Read the first column of the first row, or None."""
         rows = self.rows(statement, values)
         return rows[0][0] if rows else None
@@ -159,11 +118,11 @@ class Database(ForkAware):
         """One transaction, which is on disk when the block ends."""
         if self.dialect.removed():
             raise StoreError(f"the store at {self.dialect.name} was removed; open a new Memory")
-        with self._writer, self.connect() as connection:
+        with self._writer, _Loan(self) as connection:
             try:
-                self._first(connection, self.dialect.begin, None)
+                _insisting(self._begin, connection, {})
                 yield connection
-                connection.exec_driver_sql("COMMIT")
+                _COMMIT(connection, {})
             except BaseException:
                 try:
                     if not connection.invalidated:
@@ -176,3 +135,41 @@ class Database(ForkAware):
         """Write with one statement, and count the rows that it changed."""
         with self.write() as connection:
             return connection.execute(statement, values).rowcount
+
+
+class _Loan:
+    """A class, because a generator would cost more than many a read."""
+
+    __slots__ = ("_connection", "_db")
+
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def __enter__(self) -> Connection:
+        try:
+            self._connection = self._db._borrow()
+        except DBAPIError as error:
+            raise self._db.failure(error) from error
+        return self._connection
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        self._db._give_back(self._connection)
+        if isinstance(error, DBAPIError):
+            raise self._db.failure(error) from error
+
+
+def _all(statement: Executable, connection: Connection, values: Any) -> Sequence[Any]:
+    return connection.execute(statement, values).all()
+
+
+def _insisting(
+    run: Callable[[Connection, Any], Sequence[Any]], connection: Connection, values: Any
+) -> Sequence[Any]:
+    """Run a statement that is safe to repeat, once more if the server had hung up."""
+    try:
+        return run(connection, values)
+    except DBAPIError as error:
+        if not error.connection_invalidated:
+            raise
+        connection.rollback()
+        return run(connection, values)

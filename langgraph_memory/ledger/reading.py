@@ -5,10 +5,11 @@ import time
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from sqlalchemy import Double, Row, bindparam, exists, func, or_, select
+from sqlalchemy import Double, bindparam, exists, func, or_, select
 
 from langgraph_memory.ledger import rows
 from langgraph_memory.ledger.database import Database
+from langgraph_memory.ledger.prepared import Prepared
 from langgraph_memory.ledger.schema import history, memories, sessions
 from langgraph_memory.types import Record
 
@@ -24,8 +25,8 @@ LIVE = select(m.position, *(m[name] for name in VERSION)).where(
     m.session == bindparam("session"),
     or_(m.expires.is_(None), m.expires > bindparam("now", type_=Double)),
 )
-BY_ID = LIVE.where(m.position == bindparam("position"), m.id == bindparam("id"))
-_AT = LIVE.where(m.position.in_(bindparam("positions", expanding=True)))
+BY_ID = Prepared(LIVE.where(m.position == bindparam("position"), m.id == bindparam("id")))
+_AT = Prepared(LIVE.where(m.position.in_(bindparam("positions", expanding=True))))
 
 
 def by_id(session: str, memory_id: str) -> rows.Values:
@@ -40,7 +41,7 @@ def get(db: Database, session: str, memory_id: str) -> Record | None:
     return rows.record(found[0]._mapping) if found else None
 
 
-def at_positions(db: Database, session: str, positions: Collection[int]) -> list[Row[Any]]:
+def at_positions(db: Database, session: str, positions: Collection[int]) -> list[Any]:
     """The live rows among these, in any order."""
     wanted, now = list(positions), time.time()
     return [

@@ -21,6 +21,7 @@ from sqlalchemy import (
 )
 
 from langgraph_memory.ledger.database import Database
+from langgraph_memory.ledger.prepared import Prepared
 from langgraph_memory.ledger.schema import requests, sessions, store
 from langgraph_memory.settings import Settings
 
@@ -59,14 +60,14 @@ def sooner(column: ColumnElement[Any], moment: Any) -> ColumnElement[Any]:
 
 # The clock keeps up with the wall clock's microseconds, so ticks from two stores seldom meet.
 _micros, _ticks = bindparam("micros", type_=BigInteger), bindparam("ticks", type_=BigInteger)
-_TICK = (
+_tick = (
     update(sessions)
     .where(s.key == bindparam("session"))
     .values(clock=case((s.clock > _micros, s.clock), else_=_micros) + _ticks)
     .returning(s.clock, s.name)
 )
 _deadline = func.coalesce(s.deadline, bindparam("latest", type_=Double))
-_TICK_AND_DEBOUNCE = _TICK.values(
+_debounced = _tick.values(
     deadline=_deadline,
     waiting=s.waiting + _ticks,
     max_batch=bindparam("most"),
@@ -77,6 +78,9 @@ _TICK_AND_DEBOUNCE = _TICK.values(
         else_=sooner(_deadline, bindparam("quiet", type_=Double)),
     ),
 )
+_TICK, _TICK_AND_DEBOUNCE = Prepared(_tick), Prepared(_debounced)
+_SET = Prepared(update(sessions).where(s.key == bindparam("session")))
+_VOID = Prepared(delete(requests).where(requests.c.sessions.like(bindparam("pattern"))))
 
 
 @dataclass(slots=True)
@@ -91,7 +95,10 @@ class Change:
 
     def set(self, **values: Any) -> None:
         """Change the session's row."""
-        self.connection.execute(update(sessions).where(s.key == self.session).values(**values))
+        if any(isinstance(value, ColumnElement) for value in values.values()):
+            self.connection.execute(update(sessions).where(s.key == self.session).values(**values))
+        else:
+            _SET(self.connection, {"session": self.session, **values})
 
     def outdate(self, **values: Any) -> None:
         """Note that the dataset holds text which must not be returned."""
@@ -100,7 +107,7 @@ class Change:
 
     def void_requests(self) -> None:
         """Drop the questions that read this session. Whoever waits for one asks it again."""
-        self.connection.execute(delete(requests).where(requests.c.sessions.contains(self.session)))
+        _VOID(self.connection, {"pattern": f"%{self.session}%"})
 
 
 def lock(
@@ -125,11 +132,11 @@ def lock(
             latest=now + debounce.max_delay,
             most=debounce.max_batch,
         )
-    while not (row := connection.execute(statement, values).first()):
+    while not (found := statement(connection, values)):
         new = db.dialect.insert(sessions).values(key=scope.key, name=scope.name)
         connection.execute(new.on_conflict_do_nothing())
-    change = Change(connection, scope.key, now, row[0])
-    if row[1] is None and scope.name is not None:  # `erase` took the name away.
+    change = Change(connection, scope.key, now, found[0].clock)
+    if found[0].name is None and scope.name is not None:  # `erase` took the name away.
         change.set(name=scope.name)
     return change
 

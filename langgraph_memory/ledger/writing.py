@@ -8,18 +8,22 @@ from sqlalchemy import bindparam, delete, insert, select, update
 
 from langgraph_memory.errors import InvalidArgumentError, NotFoundError
 from langgraph_memory.ledger import forgetting, rows
+from langgraph_memory.ledger.prepared import Prepared
 from langgraph_memory.ledger.reading import BY_ID, VERSION, by_id, h, m
 from langgraph_memory.ledger.rows import Values
 from langgraph_memory.ledger.schema import history, memories
 from langgraph_memory.ledger.sessions import Change
 
-_FIND = select(m.position, m.fingerprint, *(m[name] for name in VERSION)).where(
-    m.session == bindparam("session")
+_FIND = Prepared(
+    select(m.position, m.fingerprint, *(m[name] for name in VERSION)).where(
+        m.session == bindparam("session"), m.fingerprint.in_(bindparam("prints", expanding=True))
+    )
 )
-_FIND_ONE = _FIND.where(m.fingerprint == bindparam("fingerprint"))
-_FIND_MANY = _FIND.where(m.fingerprint.in_(bindparam("fingerprints", expanding=True)))
-_INSERT = insert(memories)
-_UPDATE = update(memories).where(m.session == bindparam("s"), m.position == bindparam("p"))
+_INSERT = Prepared(insert(memories))
+_ARCHIVE = Prepared(insert(history))
+_UPDATE = Prepared(
+    update(memories).where(m.session == bindparam("s"), m.position == bindparam("p"))
+)
 _PAGE = 1_000
 
 
@@ -54,11 +58,8 @@ def add(
 
 
 def _known(change: Change, fingerprints: list[bytes]) -> dict[bytes, Values]:
-    values = {"session": change.session, "fingerprints": fingerprints}
-    if len(fingerprints) == 1:
-        values["fingerprint"] = fingerprints[0]  # type: ignore[assignment]
-    found = change.connection.execute(_FIND_ONE if len(fingerprints) == 1 else _FIND_MANY, values)
-    known = {row.fingerprint: row._asdict() for row in found.all()}
+    found = _FIND(change.connection, {"session": change.session, "prints": fingerprints})
+    known = {row.fingerprint: row._asdict() for row in found}
     for fingerprint, row in list(known.items()):
         if row["expires"] is not None and row["expires"] <= change.now:
             forgetting.remove(change, m.position == row["position"])
@@ -68,7 +69,7 @@ def _known(change: Change, fingerprints: list[bytes]) -> dict[bytes, Values]:
 
 def _insert(change: Change, new: list[Values]) -> None:
     if new:
-        change.connection.execute(_INSERT, new)
+        _INSERT(change.connection, new)
         new.clear()
 
 
@@ -77,7 +78,7 @@ def _unprocessed(change: Change, tick: int, graph: bool = True) -> Values:
 
 
 def set_columns(change: Change, position: int, values: Values) -> None:
-    change.connection.execute(_UPDATE, {"s": change.session, "p": position, **values})
+    _UPDATE(change.connection, {"s": change.session, "p": position, **values})
 
 
 def _merge(change: Change, old: Values, draft: Values, tick: int, graph: bool) -> Values:
@@ -100,7 +101,7 @@ def _merge(change: Change, old: Values, draft: Values, tick: int, graph: bool) -
 def _archive(change: Change, old: Mapping[Any, Any], successor: str) -> None:
     version = {name: old[name] for name in VERSION}
     version.update(successor=successor, replaced_at=time.time())
-    change.connection.execute(insert(history), version)
+    _ARCHIVE(change.connection, version)
 
 
 def _replace(change: Change, old: Values, new: Values, tick: int, graph: bool = True) -> Values:
@@ -116,8 +117,8 @@ def _replace(change: Change, old: Values, new: Values, tick: int, graph: bool = 
 
 
 def _current(change: Change, memory_id: str) -> Values | None:
-    row = change.connection.execute(BY_ID, by_id(change.session, memory_id)).first()
-    return row._asdict() if row else None
+    found = BY_ID(change.connection, by_id(change.session, memory_id))
+    return found[0]._asdict() if found else None
 
 
 def replace_text(change: Change, memory_id: str, text: str, model: str | None) -> Values:
@@ -155,5 +156,5 @@ def restore(change: Change, memory_id: str, model: str | None) -> Values:
     change.connection.execute(update(history).where(mine).values(successor=memory_id))
     row = _unprocessed(change, change.clock) | {name: last._mapping[name] for name in VERSION}
     row.update(position=rows.position_of(memory_id), fingerprint=rows.fingerprint(row))
-    change.connection.execute(_INSERT, row)
+    _INSERT(change.connection, row)
     return row

@@ -9,6 +9,7 @@ from sqlalchemy import bindparam, select
 
 from langgraph_memory.forking import ForkAware
 from langgraph_memory.ledger.database import Database
+from langgraph_memory.ledger.prepared import Prepared
 from langgraph_memory.ledger.reading import m
 from langgraph_memory.ledger.schema import store
 from langgraph_memory.ledger.sessions import s
@@ -20,14 +21,16 @@ BUDGET_BYTES = 256_000_000
 MOST_SESSIONS = 2_000
 _LOAD = 4_000
 
-_STATE = select(s.clock, s.epoch, s.removed, select(store.c.embedder).scalar_subquery()).where(
-    s.key == bindparam("session")
+_STATE = Prepared(
+    select(s.clock, s.epoch, s.removed, select(store.c.embedder).label("embedder")).where(
+        s.key == bindparam("session")
+    )
 )
 _mine = m.session == bindparam("session")
-_CHANGES = select(*(m[name] for name in Entry._fields), m.changed).where(_mine)
-_NEXT = _CHANGES.where(m.changed > bindparam("clock")).order_by(m.changed).limit(_LOAD)
-_SAME_TICK = _CHANGES.where(m.changed == bindparam("clock"))
-_POSITIONS = select(m.position).where(_mine)
+_changes = select(*(m[name] for name in Entry._fields), m.changed).where(_mine)
+_NEXT = Prepared(_changes.where(m.changed > bindparam("clock")).order_by(m.changed).limit(_LOAD))
+_SAME_TICK = Prepared(_changes.where(m.changed == bindparam("clock")))
+_POSITIONS = Prepared(select(m.position).where(_mine))
 
 
 class Cached:

@@ -1,13 +1,13 @@
 """One search: bring the indexes up to date, rank, and read the hits from the ledger."""
 
-import json
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from datetime import datetime
+from operator import attrgetter
 from typing import Any
 
-from sqlalchemy import Row
+import orjson
 
 from langgraph_memory.errors import ModelError, StoreError
 from langgraph_memory.ledger import reading, rows
@@ -20,6 +20,9 @@ from langgraph_memory.search.vectors import Vectorizer
 from langgraph_memory.types import Hit
 
 _MOST_REPEATS = 4_096
+_MOST_TO_EMBED = 16
+"""A search over more sessions leaves their new rows to the background: each costs a write."""
+_sameness = attrgetter(*reading.SAME)
 
 
 class Searcher:
@@ -31,40 +34,46 @@ class Searcher:
         self._db, self._vectorizer, self._embed_later = db, vectorizer, embed_later
         self.indexes = Indexes()
 
-    def _current(self, keys: Sequence[str], *, embed: bool) -> list[Cached]:
+    def _current(self, keys: Sequence[str], *, check: bool, embed: bool) -> list[Cached]:
         cached = self.indexes.get(keys)
         for each in cached:
             fresh = self.indexes.follow(self._db, each)
-            if embed:
+            if check:
                 self._vectorizer.check(each.embedder)
             if embed and fresh:
                 # The rows still match by words, also on a full disk.
                 with suppress(ModelError, StoreError):
                     self._vectorizer.embed_these(each.key, fresh)
-                self.indexes.follow(self._db, each)
+                fresh = self.indexes.follow(self._db, each)
             if fresh is not None:
                 self._embed_later(each.key)
         return cached
 
-    def search(
-        self, keys: Sequence[str], text: str, limit: int, *, by_meaning: bool = True, **filters: Any
-    ) -> list[Hit]:
-        """The best hits over these sessions. `filters` are further fields of `Query`."""
+    def ranking(
+        self, keys: Sequence[str], text: str, *, by_meaning: bool = True, **filters: Any
+    ) -> Callable[[int], list[Ranked]]:
+        """A function from a limit to that many of the best. `filters` are fields of `Query`."""
         vector = self._vectorizer.query(text) if by_meaning else None
-        cached = self._current(keys, embed=vector is not None)
-        default = self._vectorizer.embedder.is_default
-        query = Query(text, vector, limit, time.time(), calibrated=default, **filters)
-        while True:
+        known = vector is not None
+        cached = self._current(keys, check=known, embed=known and len(keys) <= _MOST_TO_EMBED)
+        now, default = time.time(), self._vectorizer.embedder.is_default
+
+        def best(limit: int) -> list[Ranked]:
             with locked(cached) as indexes:
-                ranked = rank(indexes, query)
+                most = min(limit, sum(map(len, indexes)))
+                return rank(indexes, Query(text, vector, most, now, calibrated=default, **filters))
+
+        return best
+
+    def search(self, keys: Sequence[str], text: str, limit: int, **options: Any) -> list[Hit]:
+        """The best hits over these sessions, the first of which asks. See `ranking`."""
+        best, reach = self.ranking(keys, text, **options), limit
+        while True:
+            ranked = best(reach)
             hits = self._hits(keys, ranked, limit)
-            if (
-                len(hits) == limit
-                or len(ranked) < query.limit
-                or query.limit > limit + _MOST_REPEATS
-            ):
+            if len(hits) == limit or len(ranked) < reach or reach > limit + _MOST_REPEATS:
                 return hits
-            query = replace(query, limit=query.limit * 4)
+            reach *= 4
 
     def _hits(self, keys: Sequence[str], ranked: Sequence[Ranked], limit: int) -> list[Hit]:
         """Read the ranked memories, making one hit of those that say the same."""
@@ -72,41 +81,44 @@ class Searcher:
         for each in ranked:
             for source, position in (each[:2], each.via or each[:2]):
                 wanted.setdefault(source, set()).add(position)
-        found: dict[tuple[int, int] | None, Row[Any]] = {
-            (source, row[0]): row
+        found: dict[tuple[int, int] | None, Any] = {
+            (source, row.position): row
             for source, positions in wanted.items()
             for row in reading.at_positions(self._db, keys[source], positions)
         }
-        groups: dict[object, list[tuple[Ranked, Mapping[Any, Any]]]] = {}
+        groups: dict[object, list[tuple[Ranked, Any]]] = {}
         for each in ranked:
             if row := found.get(each[:2]):
-                columns: Mapping[Any, Any] = row._mapping
-                same = tuple(columns[name] for name in reading.SAME)
-                groups.setdefault(same, []).append((each, columns))
-        hits = []
-        for (best, columns), *others in list(groups.values())[:limit]:
-            via = found.get(best.via)
-            times = {other["at"] for _, other in others} - {columns["at"]}
-            hits.append(
-                Hit(
-                    **rows.fields(columns),
-                    score=best.score,
-                    shared=keys[best.source] == SHARED.key,
-                    own=best.source == 0,
-                    facts=facts_of(columns) + (facts_of(via._mapping) if via else ()),
-                    repeats=tuple(map(rows.moment, sorted(times, reverse=True))),
-                )
+                groups.setdefault(_sameness(row), []).append((each, row))
+        return [
+            hit(
+                row,
+                found.get(best.via),
+                score=best.score,
+                shared=keys[best.source] == SHARED.key,
+                own=best.source == 0,
+                repeats=others and _times({other.at for _, other in others} - {row.at}),
             )
-        return hits
+            for (best, row), *others in list(groups.values())[:limit]
+        ]
 
     def labels(self, keys: Sequence[str]) -> list[str]:
         """The labels in use in these sessions."""
         now = time.time()
-        with locked(self._current(keys, embed=False)) as indexes:
+        with locked(self._current(keys, check=False, embed=False)) as indexes:
             return sorted({label for index in indexes for label in index.labels(now)})
 
 
-def facts_of(row: Mapping[Any, Any]) -> tuple[Any, ...]:
-    """A row's facts, each naming it as their source."""
-    facts = json.loads(row["facts"]).get("facts", []) if row["facts"] else []
-    return tuple(fact | {"memory_id": row["id"]} for fact in facts)
+def _times(moments: set[float]) -> list[datetime]:
+    return [rows.moment(each) for each in sorted(moments, reverse=True)]
+
+
+def hit(row: Any, via: Any = None, **found: Any) -> Hit:
+    """A row as a hit, with its facts and those of the row that led to it."""
+    facts = [
+        fact | {"memory_id": source.id}
+        for source in (row, via)
+        if source and source.facts
+        for fact in orjson.loads(source.facts).get("facts", ())
+    ]
+    return Hit.model_validate({**rows.fields(row._mapping), **found, "facts": facts})

@@ -10,6 +10,7 @@ from sqlalchemy import bindparam, func, select, update
 
 from langgraph_memory.errors import ModelError, StoreError
 from langgraph_memory.ledger.database import Database
+from langgraph_memory.ledger.prepared import Prepared
 from langgraph_memory.ledger.reading import m
 from langgraph_memory.ledger.schema import memories, sessions, store
 from langgraph_memory.ledger.sessions import Scope, changing, s
@@ -22,19 +23,26 @@ if TYPE_CHECKING:
 PAGE = 64
 PAGE_CHARACTERS = 32_000
 RETRY_SECONDS = 60
+_CUSTOM = b"custom"
+"""Stands for a custom embedder until its first vector, so that nobody picks the default."""
 _PROBE = "Acme Corp signed a healthcare contract on Friday."
-_SAVE = update(memories).where(
-    m.session == bindparam("s"), m.position == bindparam("p"), m.stamp == bindparam("t")
+_SAVE = Prepared(
+    update(memories).where(
+        m.session == bindparam("s"), m.position == bindparam("p"), m.stamp == bindparam("t")
+    )
 )
 _WAITING = (
     select(m.position, m.stamp, m.text)
     .where(m.session == bindparam("session"), m.vectors.is_(None))
     .order_by(m.position.desc())
 )
-_SHORT = _WAITING.where(
-    m.position.in_(bindparam("positions", expanding=True)), func.length(m.text) <= PAGE_CHARACTERS
+_SHORT = Prepared(
+    _WAITING.where(
+        m.position.in_(bindparam("positions", expanding=True)),
+        func.length(m.text) <= PAGE_CHARACTERS,
+    )
 )
-_EMBEDDER = select(store.c.embedder)
+_EMBEDDER = Prepared(select(store.c.embedder))
 
 
 class Text(NamedTuple):
@@ -53,6 +61,8 @@ class Vectorizer:
         self.embedder = Embedder(embeddings)
         self.problem: str | None = None
         self._mine: bytes | None = MODEL.encode() if self.embedder.is_default else None
+        self._unsettled = (None,) if self.embedder.is_default else (None, _CUSTOM)
+        self._announced = self.embedder.is_default
         self._failed: dict[int, float] = {}
         self._page, self._down = PAGE, False
 
@@ -61,10 +71,18 @@ class Vectorizer:
         self._mine = self._mine or self.embedder.query(_PROBE).tobytes()
         return self._mine
 
+    def announce(self) -> None:
+        """At a first write, mark a new store as one that a custom embedder will fill."""
+        if not self._announced:
+            self._db.change(
+                update(store).where(store.c.embedder.is_(None)).values(embedder=_CUSTOM)
+            )
+            self._announced = True
+
     def check(self, stored: bytes | None) -> None:
         """Refuse a store whose vectors are from another embedder."""
         mine = self._signature()
-        if stored is None or stored == mine:
+        if stored in self._unsettled or stored == mine:
             return
         comparable = MODEL.encode() not in (mine, stored) and len(stored) == len(mine)
         if comparable and np.frombuffer(mine, "f4") @ np.frombuffer(stored, "f4") > 0.99:
@@ -102,10 +120,10 @@ class Vectorizer:
             raise
         self._page = min(self._page * 2, PAGE)
         with changing(self._db, Scope(key)) as change:
-            if (stored := change.connection.scalar(_EMBEDDER)) is None:
-                first = update(store).where(store.c.embedder.is_(None)).values(embedder=self._mine)
+            if (stored := _EMBEDDER(change.connection, {})[0].embedder) in self._unsettled:
+                first = update(store).where(store.c.embedder == stored).values(embedder=self._mine)
                 change.connection.execute(first)
-                stored = change.connection.scalar(_EMBEDDER)
+                stored = _EMBEDDER(change.connection, {})[0].embedder
             self.check(stored)
             saved = [
                 {
@@ -117,7 +135,7 @@ class Vectorizer:
                 }
                 for each, v in zip(texts, vectors, strict=True)
             ]
-            change.connection.execute(_SAVE, saved)
+            _SAVE(change.connection, saved)
         for each in texts:
             self._failed.pop(each.position, None)
         if not self._failed:

@@ -137,6 +137,17 @@ def test_another_embedder_is_a_clear_error_until_the_store_is_embedded_again(mem
     assert memory.default.search("seafood allergy")
 
 
+def test_the_default_embedder_cannot_take_a_store_that_a_custom_one_wrote(location):
+    provider = Provider()
+    provider.down = True
+    with Memory(location, embeddings=provider, worker="external") as custom:
+        custom.default.add("Shellfish gives me hives")
+        with Memory(location, worker="external") as other, pytest.raises(StoreError):
+            other.default.search("hives")
+        provider.down = False
+        assert custom.default.search("seafood allergy")
+
+
 def hit(text, **fields):
     return Hit(
         **{"id": "0" * 24, "at": datetime(2024, 1, 1, tzinfo=UTC), **fields}, text=text, score=1
