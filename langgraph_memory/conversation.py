@@ -142,7 +142,8 @@ class Conversation:
         ]
         if self.thread_id is None:
             given = given[bodies.turn_start(given) :]
-        new = self._replays(given).new_in_run()
+        sorter = self._replays(given)
+        new, given = sorter.new_in_run(), sorter.messages
         if self.thread_id is None:  # Nothing reads it, so it keeps only what will be promoted.
             new = [m for m in new if isinstance(m, HumanMessage) and self._wait is not None]
         if failed:  # A turn keeps its first answer, so half of one would shut out the retry's.

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 from langchain_core.runnables import Runnable, RunnableLambda
+from langgraph.channels import BinaryOperatorAggregate, LastValue
 from langgraph.types import Overwrite
 
 from langgraph_memory.agents.automatic import Automatic, Placement, joined
-from langgraph_memory.agents.identity import LEFT_OUT, Identity, Reads, SessionId
+from langgraph_memory.agents.identity import LEFT_OUT, Identity, Reads, SessionId, configurable
 from langgraph_memory.agents.unsaved import as_saved, showing
 from langgraph_memory.conversation import Promote
 from langgraph_memory.errors import InvalidArgumentError
@@ -33,6 +34,27 @@ def _state_messages(state: Any) -> list[BaseMessage]:
 
 def _without_recall(messages: list[BaseMessage]) -> list[BaseMessage]:
     return [as_saved(each) for each in messages if each.id != _ADDED]
+
+
+def _in_place(messages: list[BaseMessage]) -> dict[str, Any]:
+    """The update that makes these the state's messages, whatever its reducer."""
+    # Only LangGraph's reader of the state leads to the channel, and so to its reducer.
+    arguments = getattr(configurable().get("__pregel_read"), "args", ())
+    channels = next((each for each in arguments if isinstance(each, Mapping)), {})
+    if isinstance(channel := channels.get("messages"), LastValue):
+        return {"messages": messages}
+    if isinstance(channel, BinaryOperatorAggregate):
+        probe = showing("shown", SystemMessage("saved", id=_ADDED))
+        if any(
+            getattr(as_saved(m), "content", "") == "shown"
+            for m in channel.operator([probe], [AIMessage("")])
+        ):
+            raise InvalidArgumentError(
+                "the reducer of 'messages' rebuilds them, as add_messages(format=...) does, and "
+                "would save the recalled text; use memory_prompt in the model's node instead"
+            )
+    # A reducer could only append, and a stream would send the window as new messages.
+    return {"messages": Overwrite(messages)}
 
 
 def _last_question(messages: list[BaseMessage]) -> int | None:
@@ -105,8 +127,7 @@ def recall_node(
         if placement == "user" and (question := _last_question(own)) is not None:
             place = _last_question(ready) or 0
             ready[place] = showing(ready[place].content, own[question])
-        # A reducer could only append, and a stream would send the window as new messages.
-        return {"messages": Overwrite(ready)}
+        return _in_place(ready)
 
     return recall
 
@@ -133,6 +154,6 @@ def remember_node(
         if not any(call["name"] in shown.TOOLS for call in calls):
             automatic.record(own)
         changed = any(each.id == _ADDED or as_saved(each) is not each for each in messages)
-        return {"messages": Overwrite(own)} if changed and not calls else {}
+        return _in_place(own) if changed and not calls else {}
 
     return remember

@@ -19,6 +19,7 @@ from sqlalchemy import (
 )
 
 from langgraph_memory.ledger import rows
+from langgraph_memory.ledger.prepared import Prepared
 from langgraph_memory.ledger.reading import h, m
 from langgraph_memory.ledger.schema import sessions
 from langgraph_memory.ledger.schema.turns import message_links, messages
@@ -124,8 +125,12 @@ _ANYWHERE = select(m.session).where(
     m.id == bindparam("memory"),
     m.version == bindparam("version"),
 )
-_STANDING = select(m.id, m.version).where(
-    m.session == bindparam("session"), m.position.in_(bindparam("places", expanding=True)), _ALIVE
+_STANDING = Prepared(
+    select(m.id, m.version).where(
+        m.session == bindparam("session"),
+        m.position.in_(bindparam("places", expanding=True)),
+        _ALIVE,
+    )
 )
 
 
@@ -135,7 +140,7 @@ def owners(change: Change, sources: Sequence[Source]) -> dict[tuple[str, int], s
     # One statement settles the usual case: a few memories of the session's own.
     if places := [rows.position_of(source.id) for source in sources[:100]]:
         values = {"session": change.session, "places": places, "now": change.now}
-        for memory, version in change.connection.execute(_STANDING, values).all():
+        for memory, version in _STANDING(change.connection, values):
             found[memory, version] = change.session
     for source in sources:
         if (source.id, source.version) not in found:

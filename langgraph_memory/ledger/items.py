@@ -22,6 +22,7 @@ from sqlalchemy import (
 
 from langgraph_memory.ledger import forgetting, sessions, turns, writing
 from langgraph_memory.ledger.database import Database
+from langgraph_memory.ledger.prepared import Prepared
 from langgraph_memory.ledger.reading import m
 from langgraph_memory.ledger.rows import Values
 from langgraph_memory.ledger.schema.items import items
@@ -72,25 +73,28 @@ _under = (i.path >= bindparam("path")) & _below_end
 _among = i.address.in_(bindparam("addresses", expanding=True))
 _order = (i.path, i.tick, i.address)
 _LIVE = select(*(i[name] for name in Stored._fields)).where(_alive)
-_GET = _LIVE.where(i.address == bindparam("address"))
+_GET = Prepared(_LIVE.where(i.address == bindparam("address")))
 _PAGED = _LIVE.order_by(*_order).limit(bindparam("limit", type_=BigInteger))
-_SLICE = _PAGED.where(_under).offset(bindparam("offset", type_=BigInteger))
-_NEXT = _PAGED.where(
-    tuple_(*_order)
-    > tuple_(bindparam("path"), bindparam("tick", type_=BigInteger), bindparam("address")),
-    _below_end,
-    i.value.like(bindparam("pattern")),
+_SLICE = Prepared(_PAGED.where(_under).offset(bindparam("offset", type_=BigInteger)))
+_last = tuple_(bindparam("path"), bindparam("tick", type_=BigInteger), bindparam("address"))
+_NEXT = Prepared(
+    _PAGED.where(tuple_(*_order) > _last, _below_end, i.value.like(bindparam("pattern")))
 )
 _AT = _LIVE.where(
     i.session == bindparam("session"), i.position.in_(bindparam("positions", expanding=True))
 )
 _PATHS = select(i.path).where(_under, _alive).distinct()
 # A bound value would not match the partial index.
-_OWNERS = select(i.session).where(_under, i.session != literal_column("'items'")).distinct()
+_OWNERS = Prepared(
+    select(i.session).where(_under, i.session != literal_column("'items'")).distinct()
+)
 _HOLDERS = select(i.session, i.address).where(_among)
-_TAKEN = delete(items).returning(i.address, i.session, i.position, i.tick, i.created, i.expires)
-_TAKE, _TAKE_ONE = _TAKEN.where(_among), _TAKEN.where(i.address == bindparam("one"))
-_INSERT = insert(items)
+_TAKE = Prepared(
+    delete(items)
+    .where(_among)
+    .returning(i.address, i.session, i.position, i.tick, i.created, i.expires)
+)
+_INSERT = Prepared(insert(items))
 _PROLONG = (
     update(items)
     .where(_among, _alive, i.ttl.is_not(None), i.session == bindparam("s"))
@@ -113,16 +117,14 @@ class Items:
 
     def __init__(self, db: Database, settings: Settings) -> None:
         self._db, self._settings = db, settings
-        self._get, self._slice = db.prepared(_GET), db.prepared(_SLICE)
-        self._next, self._owners = db.prepared(_NEXT), db.prepared(_OWNERS)
 
     def get(self, address: str) -> Stored | None:
-        found = self._get({"address": address, "now": time.time()})
+        found = self._db.rows(_GET, {"address": address, "now": time.time()})
         return Stored._make(found[0]) if found else None
 
     def page(self, path: str, limit: int, offset: int) -> list[Stored]:
         """Items under a path, by namespace and then in the order of their first put."""
-        found = self._slice({**_range(path), "limit": limit, "offset": offset})
+        found = self._db.rows(_SLICE, {**_range(path), "limit": limit, "offset": offset})
         return [*map(Stored._make, found)]
 
     def scan(self, path: str, needle: str) -> Iterator[Stored]:
@@ -130,7 +132,7 @@ class Items:
         pattern = needle[:200].replace("\\", "_").replace("%", "_")
         values = {**_range(path), "tick": 0, "address": "", "pattern": f"%{pattern}%", "limit": 16}
         while True:
-            found = self._next(values)
+            found = self._db.rows(_NEXT, values)
             yield from map(Stored._make, found)
             if len(found) < values["limit"]:
                 return
@@ -149,7 +151,7 @@ class Items:
 
     def sessions(self, path: str) -> list[str]:
         """The keys of the sessions that may hold items under a path."""
-        return [NO_SESSION.key, *sorted(row[0] for row in self._owners(_range(path)))]
+        return [NO_SESSION.key, *sorted(row[0] for row in self._db.rows(_OWNERS, _range(path)))]
 
     def write(self, puts: dict[str, Put], deletes: Sequence[str]) -> None:
         """Put and delete by address: all of it, or nothing."""
@@ -175,9 +177,7 @@ class Items:
             old = [
                 row
                 for page in turns.pages([*puts, *deletes])
-                for row in connection.execute(
-                    _TAKE if page[1:] else _TAKE_ONE, {"addresses": page, "one": page[0]}
-                ).all()
+                for row in _TAKE(connection, {"addresses": page})
             ]
             unwanted: dict[str, list[int | None]] = {}
             for row in old:
@@ -231,7 +231,7 @@ class Items:
                     "value": put.value,
                 }
             )
-        change.connection.execute(_INSERT, new)
+        _INSERT(change.connection, new)
 
     def prolong(self, found: Collection[Stored]) -> None:
         """Start the lives of these items, and of their memories, afresh."""

@@ -11,6 +11,7 @@ from sqlalchemy import Row, bindparam, select
 from langgraph_memory.ledger import bodies
 from langgraph_memory.ledger.database import Database
 from langgraph_memory.ledger.echoes import t
+from langgraph_memory.ledger.prepared import Prepared
 from langgraph_memory.ledger.sessions import s
 from langgraph_memory.ledger.transcripts import INSIDE, Thread
 
@@ -21,9 +22,10 @@ RETRY_SECONDS = 3_600
 
 _COLUMNS = select(t.position, t.role, t.mark, t.deleted, t.digest, t.at)
 _ROWS = _COLUMNS.where(INSIDE).limit(bindparam("most"))
-_LAST = _ROWS.order_by(t.position.desc())
+_LAST = Prepared(_ROWS.order_by(t.position.desc()))
 _FIRST_QUESTIONS = _ROWS.where(t.role == "user").order_by(t.position)
 _LAST_QUESTIONS = _ROWS.where(t.role == "user").order_by(t.position.desc())
+_QUESTION_BEFORE = _LAST_QUESTIONS.where(t.position < bindparam("before"))
 _AFTER = _ROWS.where(t.position > bindparam("after")).order_by(t.position)
 _EPOCH = select(s.epoch).where(s.key == bindparam("session"))
 
@@ -38,14 +40,16 @@ class Replays:
         messages: Sequence[BaseMessage],
         said: Callable[[BaseMessage], str],
     ) -> None:
-        self._db, self._thread, self._messages, self._said = db, thread, messages, said
+        self._db, self._thread, self._said = db, thread, said
+        self.messages = list(messages)
+        """Those that were given. `new_in_run` takes an id away that another turn has."""
 
     def new_by_id(self) -> list[BaseMessage]:
         """The new messages, where each id is the caller's own."""
-        questions = [each for each in self._messages if isinstance(each, HumanMessage)]
+        questions = [each for each in self.messages if isinstance(each, HumanMessage)]
         start = self._resent() if questions and not questions[0].id else 0
-        known, new, deleted = self._known(self._messages), [], False
-        for number, message in enumerate(self._messages):
+        known, new, deleted = self._known(self.messages), [], False
+        for number, message in enumerate(self.messages):
             row = known.get(message.id)
             if isinstance(message, HumanMessage):
                 deleted = bool(row and row.deleted)
@@ -55,8 +59,9 @@ class Replays:
 
     def new_in_run(self) -> Sequence[BaseMessage]:
         """The new messages of a graph's state, which gave a fresh id to each that had none."""
-        messages, turn = self._messages, bodies.turn_start(self._messages)
+        messages, turn = self.messages, bodies.turn_start(self.messages)
         known = self._known(messages[-LOOK_BACK:])
+        self._drop_reused_ids(known, turn)
         for number in reversed(range(len(messages)) if known else ()):
             if row := known.get(messages[number].id):
                 return messages[self._past_replies(number, row) :]
@@ -66,9 +71,24 @@ class Replays:
         erased = self._db.value(_EPOCH, {"session": self._thread.session})
         return messages[max(self._resent(), turn if erased else 0) :]
 
+    def _drop_reused_ids(self, known: dict[str | None, Row[Any]], turn: int) -> None:
+        """A model, such as a fake one, may give the replies to two questions one id."""
+        messages = self.messages
+        asks = [each for each in messages[turn:] if isinstance(each, HumanMessage)]
+        for number, reply in enumerate(messages[turn:] if asks else (), turn):
+            if isinstance(reply, HumanMessage) or not (row := known.get(reply.id)):
+                continue
+            if question := known.get(asks[-1].id):
+                same_turn = question.position < row.position
+            else:
+                before = self._rows(_QUESTION_BEFORE, 1, before=row.position)
+                same_turn = [each.mark for each in before] == [self._mark(asks[-1])]
+            if not same_turn:
+                messages[number] = reply.model_copy(update={"id": None})
+
     def unanswered(self) -> int:
         """How many leading questions the thread ends in, because a run with them just failed."""
-        asked = list(takewhile(lambda each: isinstance(each, HumanMessage), self._messages))
+        asked = list(takewhile(lambda each: isinstance(each, HumanMessage), self.messages))
         last = self._rows(_LAST, len(asked))[::-1] if self._thread.name else ()
         since = time.time() - RETRY_SECONDS
         marks = [row.mark for row in last if row.role == "user" and not row.deleted]
@@ -77,7 +97,7 @@ class Replays:
 
     def stored_questions(self) -> list[str]:
         """The digests of these questions, if they are the thread's last."""
-        marks = [self._mark(each) for each in self._messages if isinstance(each, HumanMessage)]
+        marks = [self._mark(each) for each in self.messages if isinstance(each, HumanMessage)]
         last = self._rows(_LAST_QUESTIONS, len(marks))
         return [row.digest for row in last if row.mark in marks and not row.deleted]
 
@@ -94,7 +114,7 @@ class Replays:
 
     def _replies(self, number: int, row: Row[Any]) -> tuple[list[BaseMessage], list[str]]:
         """What follows a message in its turn: as given, and as the marks of what is stored."""
-        rest = self._messages[number + 1 :]
+        rest = self.messages[number + 1 :]
         given = list(takewhile(lambda each: not isinstance(each, HumanMessage), rest))
         after = self._rows(_AFTER, len(given) + 1, after=row.position) if given else ()
         return given, [each.mark for each in takewhile(lambda each: each.role != "user", after)]
@@ -107,7 +127,7 @@ class Replays:
 
     def _resent(self) -> int:
         """How many leading messages the thread has, going by the words of the user's."""
-        messages, turn = self._messages, bodies.turn_start(self._messages)
+        messages, turn = self.messages, bodies.turn_start(self.messages)
         asks = [number for number, each in enumerate(messages) if isinstance(each, HumanMessage)]
         last = self._rows(_LAST_QUESTIONS, 2 * len(asks))[::-1]
         if not last:

@@ -10,6 +10,7 @@ from sqlalchemy import (
     Row,
     Select,
     Table,
+    Text,
     bindparam,
     cast,
     delete,
@@ -34,7 +35,7 @@ SKILLS = Scope("skills")
 k, v, r, p, q = skills.c, versions.c, runs.c, proposals.c, quotes.c
 Rows = Sequence[Row[Any]]
 
-_name = bindparam("skill")
+_name = bindparam("skill", type_=Text)
 ALL = select(versions).join(skills, (k.name == v.name) & (k.version == v.version))
 CURRENT = ALL.where(k.name == _name)
 SEVERAL = ALL.where(k.name.in_(bindparam("names", expanding=True)))

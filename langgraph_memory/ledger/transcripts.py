@@ -12,6 +12,7 @@ from sqlalchemy import Connection, Integer, Row, bindparam, delete, func, insert
 from langgraph_memory.ledger import echoes, turns
 from langgraph_memory.ledger.database import Database
 from langgraph_memory.ledger.echoes import HIDDEN, Source, Wording, k, t
+from langgraph_memory.ledger.prepared import Prepared
 from langgraph_memory.ledger.reading import m
 from langgraph_memory.ledger.rows import Values
 from langgraph_memory.ledger.schema.turns import message_links, messages
@@ -19,10 +20,12 @@ from langgraph_memory.ledger.sessions import Change
 
 _MINE = t.session == bindparam("session")
 INSIDE = _MINE & (t.thread_key == bindparam("thread_key"))
-_KNOWN = select(t.digest, t.position, t.deleted).where(
-    _MINE, t.digest.in_(bindparam("digests", expanding=True))
+_KNOWN = Prepared(
+    select(t.digest, t.position, t.deleted).where(
+        _MINE, t.digest.in_(bindparam("digests", expanding=True))
+    )
 )
-_LAST = select(t.position).where(INSIDE).order_by(t.position.desc()).limit(1)
+_LAST = Prepared(select(t.position).where(INSIDE).order_by(t.position.desc()).limit(1))
 _LIVE = select(t.role, t.body, HIDDEN.label("hidden")).where(INSIDE, t.body.is_not(None))
 _BEFORE = (
     select(t.position)
@@ -32,8 +35,8 @@ _BEFORE = (
     .offset(bindparam("turns", type_=Integer))
     .correlate(None)
 )
-_RECENT = _LIVE.where(t.position >= func.coalesce(_BEFORE.scalar_subquery(), 0)).order_by(
-    t.position
+_RECENT = Prepared(
+    _LIVE.where(t.position >= func.coalesce(_BEFORE.scalar_subquery(), 0)).order_by(t.position)
 )
 _LINKED = select(m.id, m.version, m.text, m.session).where(
     k.session == bindparam("session"),
@@ -41,8 +44,10 @@ _LINKED = select(m.id, m.version, m.text, m.session).where(
     m.position == k.place,
 )
 _LATEST = select(t.digest).where(INSIDE, t.body.is_not(None)).order_by(t.position.desc()).limit(10)
-_ECHOED = _LINKED.where(k.digest.in_(_LATEST), ~k.promoted, m.version == k.version).limit(16)
-_INSERT = insert(messages)
+_ECHOED = Prepared(
+    _LINKED.where(k.digest.in_(_LATEST), ~k.promoted, m.version == k.version).limit(16)
+)
+_INSERT = Prepared(insert(messages))
 
 
 def _hash(*parts: object) -> str:
@@ -68,12 +73,13 @@ class Thread:
         return {
             row.digest: row
             for page in turns.pages(digests)
-            for row in connection.execute(_KNOWN, {"session": self.session, "digests": page}).all()
+            for row in _KNOWN(connection, {"session": self.session, "digests": page})
         }
 
     def next_position(self, connection: Connection) -> int:
         # Following the clock keeps the order when an import merges two copies of a thread.
-        return max((connection.scalar(_LAST, self.values) or 0) + 1, int(time.time() * 1e6))
+        last = _LAST(connection, self.values)
+        return max(last[0].position + 1 if last else 0, int(time.time() * 1e6))
 
 
 @dataclass(slots=True)
@@ -115,9 +121,11 @@ def withhold(each: Entry) -> None:
 
 def echoed(db: Database, thread: Thread) -> list[Source]:
     """Memories that the latest replies repeat, and that the next may so repeat with no recall."""
-    return [
-        Source(*row[:3], [row.session]) for row in dict.fromkeys(db.rows(_ECHOED, thread.values))
-    ]
+    return [*map(_source, dict.fromkeys(db.rows(_ECHOED, thread.values)))]
+
+
+def _source(row: Row[Any]) -> Source:
+    return Source(row.id, row.version, row.text, [row.session])
 
 
 def trace(entries: Sequence[Entry], sources: Sequence[Source], asked: str = "") -> None:
@@ -168,9 +176,9 @@ def _insert(change: Change, entries: Sequence[Entry], model: str | None) -> None
                 change.session, digest, source.id, source.version, owner, promoted=promoted
             )
     if entries:
-        change.connection.execute(_INSERT, [each.row for each in entries])
+        _INSERT(change.connection, [each.row for each in entries])
     if links:
-        change.connection.execute(turns.INSERT_LINKS, list(links.values()))
+        turns.INSERT_LINKS(change.connection, list(links.values()))
     if drafts := [(each.row["digest"], draft) for each in entries for draft in each.drafts]:
         turns.store_drafts(change, drafts, model)
 
@@ -228,7 +236,7 @@ def _sources(change: Change, digests: Collection[str]) -> list[tuple[Source, Wor
     """The memories whose text these messages hold."""
     run, mine = change.connection.execute, {"session": change.session}
     found = {
-        row.id: Source(row.id, row.version, row.text, [row.session])
+        row.id: _source(row)
         for page in turns.pages(digests)
         for row in run(_LINKED.where(k.digest.in_(page)), mine).all()
     }

@@ -12,6 +12,7 @@ from langgraph_memory import checks
 from langgraph_memory.ledger import echoes, forgetting, rows, writing
 from langgraph_memory.ledger.database import Database
 from langgraph_memory.ledger.echoes import k, t
+from langgraph_memory.ledger.prepared import Prepared
 from langgraph_memory.ledger.rows import Values
 from langgraph_memory.ledger.schema.turns import message_links, messages
 from langgraph_memory.ledger.sessions import Change, Scope, changing, lock, s, sooner
@@ -21,7 +22,7 @@ T = TypeVar("T")
 REACH = 100
 """How many later messages are checked for the words of a deleted one."""
 REMOVED = {"body": None, "thread": None, "due": None, "unpromoted": False}
-INSERT_LINKS = insert(message_links)
+INSERT_LINKS = Prepared(insert(message_links))
 _DUE = select(t.session, t.thread_key).where(t.due <= bindparam("now", type_=Double)).limit(1_000)
 
 
@@ -55,7 +56,7 @@ def store_drafts(change: Change, found: Sequence[tuple[str, Values]], model: str
         echoes.link(key, digest, row["id"], row["version"], key, promoted=True)
         for (digest, _), row in zip(found, stored, strict=True)
     ]
-    change.connection.execute(INSERT_LINKS, links)
+    INSERT_LINKS(change.connection, links)
 
 
 def promote(db: Database, change: Change, which: ColumnElement[bool]) -> int:

@@ -8,6 +8,7 @@ from typing import Annotated, TypedDict
 import pytest
 from blockbuster import blockbuster_ctx
 from langchain.agents import create_agent
+from langchain_core.language_models import FakeMessagesListChatModel
 from langchain_core.load import dumps
 from langchain_core.messages import (
     AIMessage,
@@ -29,6 +30,7 @@ from pydantic import BaseModel
 
 from langgraph_memory import (
     IdentityError,
+    InvalidArgumentError,
     Memory,
     MemoryMiddleware,
     MemoryStore,
@@ -220,6 +222,44 @@ def test_no_subgraph_send_or_interrupt_saves_recalled_text(memory, schema, durab
     result = agent.invoke(Command(resume="Yes."), on("t"), durability=durability)
     assert texts(result["messages"]) == [ASK, "Yes."]
     assert "zebrafish" not in repr(vars(saver))
+
+
+class PlainState(TypedDict):
+    messages: list
+
+
+class FormattedState(TypedDict):
+    messages: Annotated[list, add_messages(format="langchain-openai")]
+
+
+def test_a_state_with_no_reducer_works_and_one_that_would_leak_is_refused(memory):
+    memory.session("alice").add(FACT)
+    model, saver = replying(), InMemorySaver()
+
+    def answer(state):
+        return {"messages": [*state["messages"], model.invoke(state["messages"])]}
+
+    def invoke(schema):
+        steps = [recall_node("alice", memory=memory), answer, remember_node("alice", memory=memory)]
+        graph = StateGraph(schema).add_sequence(steps).add_edge(START, "recall")
+        return graph.compile(checkpointer=saver).invoke(saying(ASK), on(schema.__name__))
+
+    assert texts(invoke(PlainState)["messages"]) == [ASK, "Fine."]
+    assert FACT in prompt_of(model)
+    with pytest.raises(InvalidArgumentError, match="memory_prompt"):
+        invoke(FormattedState)
+    assert "zebrafish" not in saved_by(saver)
+
+
+@pytest.mark.parametrize("config", [on("t"), None])
+def test_a_model_that_reuses_an_id_loses_no_turn(face, memory, config):
+    agent = face(FakeMessagesListChatModel(responses=[AIMessage("Fine.")]), "alice", memory)
+    for text in ("One", "Two", "Three", "Three"):
+        agent.invoke({"messages": [HumanMessage(text, id=text)]}, config)
+    assert texts(memory.session("alice").list()) == ["One", "Two", "Three"]
+    said = texts(memory.session("alice").conversation("t").messages())
+    if face is not nodes:  # There the reducer itself takes such a reply for the window's.
+        assert said == (["One", "Fine.", "Two", "Fine.", "Three", "Fine."] if config else [])
 
 
 def test_only_a_checkpoint_misses_what_a_message_shows():
@@ -463,6 +503,19 @@ def test_only_a_failed_recall_lets_the_turn_go_on(face, memory, caplog, monkeypa
     memory.close()
     with pytest.raises(StoreError, match="closed"):
         face(replying(), "alice", memory).invoke(saying(FACT), on("t"))
+
+
+def test_a_turn_that_could_not_be_stored_is_stored_on_resuming(face, memory, monkeypatch):
+    def full(*_):
+        raise StoreError("the disk is full")
+
+    agent = face(ScriptedChatModel(["Fine."]), "alice", memory, InMemorySaver())
+    monkeypatch.setattr("langgraph_memory.ledger.transcripts.add", full)
+    with pytest.raises(StoreError):
+        agent.invoke(saying(FACT), on("t"))
+    monkeypatch.undo()
+    assert agent.invoke(None, on("t"))["messages"][-1].text == "Fine."
+    assert texts(memory.session("alice").conversation("t").window()) == [FACT, "Fine."]
 
 
 async def test_many_users_share_an_agent_and_a_thread_id_and_block_no_loop(face, memory):
