@@ -69,7 +69,7 @@ class Backend:
         wait, keys = self.wait(timeout), None if key is None else [key]
         turns.promote_due(self.db)
         mark = queue.mark(self.db, keys)
-        queue.hurry(self.db, keys)
+        queue.hurry(self.db, keys, mark)
         if queue.needs_worker(self.db):
             self._wake()
         yield from self.embed(keys, mark, wait)

@@ -11,8 +11,8 @@ class ForkAware:
         self._reset()
         _alive.add(self)
 
-    uses_others = False
-    """Whether it comes to rest first, because it may need the others to get there."""
+    pause_order = 2
+    """The lowest comes to rest first, because it may need the others to get there."""
 
     def _reset(self) -> None:
         """Make the state that belongs to one process."""
@@ -29,7 +29,7 @@ _paused: list[ForkAware] = []
 
 
 def _before() -> None:
-    for each in sorted(_alive, key=lambda each: not each.uses_others):
+    for each in sorted(_alive, key=lambda each: each.pause_order):
         each._pause()
         _paused.append(each)
 

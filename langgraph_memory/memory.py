@@ -121,9 +121,7 @@ class Memory:
 
     def retry_failed(self) -> int:
         """Try failing memories again, with this process's keys, and count the parked ones."""
-        if queue.last_error(self._backend.db):
-            self._backend.launcher.ensure(at_once=True)
-        return queue.retry(self._backend.db, forgive=True)
+        return self._backend.launcher.retry(forgive=True)
 
     def rebuild(self) -> None:
         """Have the graph built again from the ledger. `flush` waits for it."""

@@ -1,12 +1,17 @@
 """Sync and async forms of one piece of logic. No event loop is ever captured."""
 
 import asyncio
+import threading
 import time
 from collections.abc import Callable, Coroutine, Generator
+from contextlib import closing, suppress
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
+from langgraph_memory.errors import LangGraphMemoryError
+
 P = ParamSpec("P")
+R = TypeVar("R")
 T = TypeVar("T")
 
 Steps = Generator[float, None, T]
@@ -30,15 +35,20 @@ def _step(steps: Steps[T]) -> float | tuple[T]:
         return (stop.value,)
 
 
+def _close(steps: Steps[T]) -> None:
+    with suppress(LangGraphMemoryError):
+        steps.close()
+
+
 def blocking(work: Callable[P, Steps[T]]) -> Callable[P, T]:
     """The sync form of work that waits."""
 
     @wraps(work)
     def run(*args: P.args, **kwargs: P.kwargs) -> T:
-        steps = work(*args, **kwargs)
-        while not isinstance(outcome := _step(steps), tuple):
-            time.sleep(outcome)
-        return outcome[0]
+        with closing(work(*args, **kwargs)) as steps:
+            while not isinstance(outcome := _step(steps), tuple):
+                time.sleep(outcome)
+            return outcome[0]
 
     return run
 
@@ -48,9 +58,19 @@ def awaitable(work: Callable[P, Steps[T]]) -> Callable[P, Coroutine[Any, Any, T]
 
     @wraps(work)
     async def run(*args: P.args, **kwargs: P.kwargs) -> T:
-        steps = work(*args, **kwargs)
-        while not isinstance(outcome := await asyncio.to_thread(_step, steps), tuple):
-            await asyncio.sleep(outcome)
+        steps, turn = work(*args, **kwargs), threading.Lock()
+
+        def alone(action: Callable[[Steps[T]], R]) -> R:
+            with turn:
+                return action(steps)
+
+        try:
+            while not isinstance(outcome := await asyncio.to_thread(alone, _step), tuple):
+                await asyncio.sleep(outcome)
+        except asyncio.CancelledError:
+            # The garbage collector would run the work's clean-up inside any other transaction.
+            asyncio.get_running_loop().run_in_executor(None, alone, _close)
+            raise
         return outcome[0]
 
     return run

@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 class Upkeep(ForkAware):
     """Nothing depends on it for being right: `search` and `flush` do what it has not done yet."""
 
-    uses_others = True
+    pause_order = 0
 
     def __init__(self, db: Database, launcher: Launcher, vectorizer: Vectorizer) -> None:
         self._db, self._launcher, self._vectorizer = db, launcher, vectorizer

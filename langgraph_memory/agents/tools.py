@@ -1,5 +1,6 @@
 """The tools with which a model stores, finds, corrects and forgets memories."""
 
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Annotated, Any
@@ -10,7 +11,7 @@ from pydantic import BaseModel, BeforeValidator, Field
 from langgraph_memory import checks
 from langgraph_memory.agents.identity import LEFT_OUT, Identity, Reads, SessionId
 from langgraph_memory.asking import check_mode
-from langgraph_memory.errors import InvalidArgumentError, NotFoundError
+from langgraph_memory.errors import GraphError, InvalidArgumentError, ModelError, NotFoundError
 from langgraph_memory.fence import fence
 from langgraph_memory.ledger import reading
 from langgraph_memory.ledger.rows import SHORT_ID
@@ -21,6 +22,9 @@ from langgraph_memory.twins import Steps, awaitable, blocking, twin
 from langgraph_memory.types import AskMode, Hit
 
 NOTHING = "Nothing relevant is in memory."
+ASK_SECONDS = 60
+
+log = logging.getLogger(__name__)
 
 # Providers refuse a property with no single type, so null and a lone label are let in unannounced.
 NodeSet = Annotated[
@@ -114,7 +118,10 @@ def tools_for(
         session = who.session()
         with told_to_model():
             if mode and not node_set:  # cognee's retrievers know nothing of labels.
-                return (yield from _ask(session, query_text, mode, max_tokens, manage))
+                try:
+                    return (yield from _ask(session, query_text, mode, max_tokens, manage))
+                except (GraphError, ModelError) as error:
+                    log.warning("searching without the graph: %s", error)
             hits = session.search(query_text, limit=max(10, max_tokens // 100), node_set=node_set)
         text = render(hits, query_text, max_tokens, ids=manage)
         return text or _nothing(session, bool(node_set), max_tokens), hits
@@ -190,7 +197,9 @@ def _ask(
 ) -> Steps[tuple[str, list[Hit]]]:
     settings = session._backend.settings
     only_context = not (settings.model or settings.cognee_url)
-    answer = yield from session._ask(question, mode=mode, only_context=only_context)
+    answer = yield from session._ask(
+        question, mode=mode, only_context=only_context, timeout=ASK_SECONDS
+    )
     if not answer.text.strip():
         return NOTHING, []
     sources = render(answer.sources, question, max_tokens // 2, ids=True) if ids else ""

@@ -81,7 +81,7 @@ def settle(backend: "Backend", key: str | None, timeout: float | None = None) ->
             load_embedder(backend)
             follow("Embedding", backend.embed(keys, mark, wait), lambda: unembedded(backend, keys))
 
-    queue.hurry(backend.db, keys)
+    queue.hurry(backend.db, keys, queue.mark(backend.db, keys))
     if queue.needs_worker(backend.db):
         backend.launcher.wake()
     embed()

@@ -7,10 +7,12 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from langgraph_memory.errors import StoreError
 from langgraph_memory.forking import ForkAware
 from langgraph_memory.ledger import queue, workers
 from langgraph_memory.ledger.database import Database
@@ -18,6 +20,7 @@ from langgraph_memory.settings import Settings
 
 TRUST_SECONDS = 1.0
 """How long a worker that was seen is taken to be there. An idle one stays for longer."""
+INSIST_SECONDS = 60
 _PROVIDER_VARIABLE = re.compile(r"API_KEY|BASE_URL|API_BASE|ENDPOINT|_HOST$|^AWS_|^GOOGLE_")
 
 
@@ -29,7 +32,7 @@ def worker_lock(db: Database) -> FileLock:
 class Launcher(ForkAware):
     """Keeps a worker running for as long as there is work."""
 
-    uses_others = True
+    pause_order = 1
 
     def __init__(self, db: Database, settings: Settings) -> None:
         self._db, self._settings = db, settings
@@ -42,15 +45,26 @@ class Launcher(ForkAware):
         self._lock = threading.Lock()
         self._next_look = 0.0
         self._revived = False
-        self._insisted: str | None = None
-        self.crashes = 0
-        self.problem: str | None = None
+        self._insisted: tuple[str, float] | None = None
+        self._crashes: list[str] = []
+        self._batches = 0
 
     def _pause(self) -> None:
         self._lock.acquire()  # A child must not inherit the file lock of a look in progress.
 
     def _resume(self) -> None:
         self._lock.release()
+
+    @property
+    def crashes(self) -> list[str]:
+        """How each worker that this process started has failed, since the last batch."""
+        if self._crashes and queue.batches(self._db) != self._batches:
+            self._crashes = []
+        return self._crashes
+
+    @property
+    def problem(self) -> str | None:
+        return next(reversed(self.crashes), None)
 
     def release(self) -> None:
         """Let a worker that this process started go, as soon as the queue is empty."""
@@ -61,9 +75,15 @@ class Launcher(ForkAware):
         """A restart is how most faults get mended, so it earns failing rows another try."""
         if not self._revived:
             self._revived = True
-            if queue.last_error(self._db):
-                self.ensure(at_once=True)
-                queue.retry(self._db, forgive=False)
+            self.retry(forgive=False)
+
+    def retry(self, *, forgive: bool) -> int:
+        """Try failing work again, under this process's keys; see `queue.retry`."""
+        if not queue.last_error(self._db):
+            return 0
+        self._insisted = None
+        self.ensure(at_once=True)
+        return queue.retry(self._db, forgive=forgive)
 
     def wake(self) -> None:
         """See to it that a worker will come for this process's work."""
@@ -93,13 +113,17 @@ class Launcher(ForkAware):
         return hashlib.sha256(repr(chosen).encode()).hexdigest()[:12]
 
     def _must_replace(self) -> bool:
-        """A worker has the keys of whoever started it. Insist on ours, but only once."""
+        """A worker has the keys of whoever started it. Insist on ours, but seldom: so may others."""
         if not (self._settings.model or self._settings.cognee_url):
             return False
         setup = self._setup()
-        if setup == self._insisted or not workers.retire_others(self._db, setup):
+        if self._insisted and self._insisted[0] == setup:
+            rested = time.monotonic() - self._insisted[1] > INSIST_SECONDS
+            if not (rested and queue.last_error(self._db)):
+                return False
+        if not workers.retire_others(self._db, setup):
             return False
-        self._insisted = setup
+        self._insisted = setup, time.monotonic()
         return True
 
     def _starting(self) -> bool:
@@ -133,11 +157,14 @@ class Launcher(ForkAware):
         code = child.wait()
         if child.stdin:
             child.stdin.close()
-        if code > 0:
+        if code < 0:
+            self._crashed(f"the worker was killed by signal {-code}; it may have run out of memory")
+        elif code:
             self._crashed("the worker failed; run `langgraph-memory worker` to see why")
         else:
-            self.crashes, self.problem = 0, None
+            self._crashes = []
 
     def _crashed(self, problem: str) -> None:
-        self.crashes, self.problem = self.crashes + 1, problem
-        self._next_look = time.monotonic() + min(2**self.crashes, 60)
+        with suppress(StoreError):
+            self._crashes, self._batches = [*self.crashes, problem], queue.batches(self._db)
+        self._next_look = time.monotonic() + min(len(self._crashes) - 1, 30) / 2

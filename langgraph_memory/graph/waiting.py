@@ -7,14 +7,15 @@ from collections.abc import Sequence
 from langgraph_memory import checks
 from langgraph_memory.errors import GraphError, ModelError, WaitTimeoutError
 from langgraph_memory.graph.launcher import Launcher
-from langgraph_memory.ledger import forgetting, queue, requests, workers
+from langgraph_memory.ledger import forgetting, queue, reading, requests, workers
 from langgraph_memory.ledger.database import Database
 from langgraph_memory.ledger.queue import Keys
 from langgraph_memory.ledger.requests import Message
 from langgraph_memory.twins import Steps
 
 NO_WORKER_SECONDS = 60
-MOST_CRASHES = 3
+MOST_CRASHES = 6
+MOST_TRIES = 5
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +27,7 @@ class Wait:
         self._db, self._launcher = db, launcher
         self._timeout = timeout if timeout in (None, 0) else checks.duration(timeout, "timeout")
         self._began = self._worker_seen = time.monotonic()
-        self._crashes = launcher.crashes
+        self._crashes = len(launcher.crashes)
 
     def _give_up(self, kind: type[GraphError], why: str, keys: Keys) -> GraphError:
         cause = queue.last_error(self._db, keys) or self._launcher.problem
@@ -45,7 +46,7 @@ class Wait:
         if workers.live(self._db):
             self._worker_seen = now
         lonely = self._timeout is None and now - self._worker_seen > NO_WORKER_SECONDS
-        if lonely or self._launcher.crashes >= self._crashes + MOST_CRASHES:
+        if lonely or len(self._launcher.crashes) >= self._crashes + MOST_CRASHES:
             why = "no worker is running; start one with `langgraph-memory worker`"
             raise self._give_up(GraphError, why, keys)
         return min(0.01 + (now - self._began) / 50, 0.1)
@@ -57,7 +58,7 @@ class Wait:
         hurried = 0.0
         while True:
             if time.monotonic() - hurried > 1:
-                queue.hurry(self._db, keys, refresh=refresh)
+                queue.hurry(self._db, keys, mark, refresh=refresh)
                 hurried = time.monotonic()
             left = queue.backlog(self._db, keys, mark, patience=patience)
             if not left.waiting:
@@ -77,30 +78,43 @@ class Wait:
         Failing writes of the `others` are not waited for.
         """
         keys = [*own, *others]
-        mark = queue.mark(self._db, keys)
-        while True:
+        for tries in range(MOST_TRIES):
             forgetting.expire(self._db, keys)
-            queue.hurry(self._db, keys, refresh=True)
+            mark = queue.mark(self._db, keys)
+            queue.hurry(self._db, keys, mark, refresh=True)
             yield from self.flushed(own, mark, refresh=True)
             if (yield from self.drained(others, mark, refresh=True, patience=1)):
                 log.warning("the graph lacks failing memories of a session that this one reads")
             unpurged = queue.unpurged(self._db, others)
             readable = [key for key in keys if key not in unpurged]
-            request = requests.submit(self._db, readable, body)
-            try:
-                reply = yield from self._reply(request, readable, mark)
-            finally:
-                requests.withdraw(self._db, request)
+            reply = yield from self._reply(readable, body, mark)
             if reply and "error" in reply:
                 raise (ModelError if reply["by_model"] else GraphError)(reply["error"])
-            if reply:
+            if reply and self._still_holds(reply, readable, mark, strictly=not tries):
                 return reply | {"keys": readable}
-            yield self._pause(keys)
+        raise GraphError("the memories kept changing while cognee read them; try again, or search")
 
-    def _reply(self, request: str, keys: Sequence[str], mark: int) -> Steps[Message | None]:
-        # A change from now on voids the request. This look covers those just before it.
-        if not queue.is_fresh(self._db, keys, mark):
-            return None
-        while (reply := requests.reply_to(self._db, request)) == {}:
-            yield self._pause(keys)
-        return reply
+    def _reply(self, keys: Sequence[str], body: Message, mark: int) -> Steps[Message | None]:
+        request = requests.submit(self._db, keys, body)
+        try:
+            # A delete or a rebuild from now on voids the request. This look covers one just before.
+            if queue.backlog(self._db, keys, mark, patience=1).waiting:
+                return None
+            while (reply := requests.reply_to(self._db, request)) == {}:
+                yield self._pause(keys)
+            return reply
+        finally:
+            requests.withdraw(self._db, request)
+
+    def _still_holds(self, reply: Message, keys: Sequence[str], mark: int, strictly: bool) -> bool:
+        """Whether the changes since `mark` leave a reply standing.
+
+        Any does away with the first. Later ones, lest a busy session never be answered, fall only
+        to a delete, or to a change in one of their own sources.
+        """
+        forgetting.expire(self._db, keys)
+        if not (changed := queue.outdated(self._db, keys)):
+            return True
+        if strictly or any(row.purge is not None for row in changed):
+            return False
+        return all(reading.stands(self._db, *source, mark) for source in reply.get("sources", ()))

@@ -22,6 +22,8 @@ SESSIONS_AT_ONCE = 4
 QUESTIONS_AT_ONCE = 16
 IDLE_WITH_APP = 60.0
 IDLE_ALONE = 2.0
+OUTAGE = 300.0
+"""How long a worker whose app has gone waits for the store to come back."""
 CHORES = 1.0
 SCRUB = 1_800.0
 GRACE = 20.0
@@ -54,13 +56,17 @@ class Worker:
         return queue.needs_worker(self._db) or requests.any_open(self._db)
 
     async def run(self) -> None:
+        reached = time.monotonic()
         while not (self.stopped or self.engines.worn_out or self._idle()):
             try:
                 self._chores()
                 self._dispatch()
+                reached = time.monotonic()
             except StoreError as error:  # A database that restarts, or a full disk.
                 log.warning("%s", error)
                 self._busy_at = time.monotonic()
+                if self._orphaned and self._orphaned.is_set() and self._busy_at - reached > OUTAGE:
+                    self.stop()
                 await asyncio.sleep(1)
             if tasks := self._tasks():
                 await asyncio.wait(tasks, timeout=POLL, return_when=asyncio.FIRST_COMPLETED)

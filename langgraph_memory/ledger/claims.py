@@ -18,6 +18,8 @@ from langgraph_memory.ledger.writing import set_columns
 from langgraph_memory.types import Extraction
 
 BATCH_CHARACTERS = 1_000_000
+REBUILD_SECONDS = 0.1
+"""The time that a rebuild is left for each memory, before a delete may start it over."""
 
 
 class LostClaimError(GraphError):
@@ -61,6 +63,7 @@ class Claim:
         """From here until `dropped`, the dataset is not to be read."""
         with self.changing() as change:
             change.outdate(torn=True, purge=change.now)
+            change.void_requests()
 
     def dropped(self) -> None:
         """The dataset has gone: queue every memory again, with the facts that it has."""
@@ -69,8 +72,10 @@ class Claim:
             done = update(memories).where(
                 m.session == self.key, m.queued.is_(None), m.facts.is_not(None)
             )
-            change.connection.execute(done.values(queued=change.now))
-            change.set(rebuilt=change.clock, purge=None, torn=False, failures=0)
+            count = change.connection.execute(done.values(queued=change.now)).rowcount
+            calm = change.now + count * REBUILD_SECONDS
+            change.set(rebuilt=change.clock, purge=None, calm=calm, torn=False, failures=0)
+            change.void_requests()
 
     def drop_failed(self, error: str) -> None:
         with self.changing() as change:
@@ -90,7 +95,9 @@ class Claim:
         if not heads:
             return []
         # One model to a batch, so that its outage holds up no other rows.
-        heads = [row for row in heads if row.model == heads[0].model][: heads[0].split]
+        # Suspects keep to themselves, so that each failure narrows them down.
+        kind = (heads[0].model, heads[0].split)
+        heads = [row for row in heads if (row.model, row.split) == kind][: heads[0].split]
         fit = sum(size <= BATCH_CHARACTERS for size in accumulate(row.size for row in heads))
         stamps = {row.position: row.stamp for row in heads[: max(fit, 1)]}
         columns = (m.position, m.stamp, m.attempts, m.vectors, *(m[name] for name in VERSION))
@@ -145,8 +152,9 @@ class Claim:
         with self.changing() as change:
             read = change.connection
             state = read.execute(select(sessions).where(s.key == self.key)).one()
-            # Writes that came during the batch have set their own debounce.
-            earlier = (m.session == self.key) & m.queued.is_not(None) & (m.stamp <= self._clock)
+            earlier = (m.session == self.key) & m.queued.is_not(None)
+            if state.deadline is not None:  # Writes came during the batch, with their own debounce.
+                earlier &= m.stamp <= self._clock
             left = read.scalar(select(m.queued).where(earlier).order_by(m.queued).limit(1))
             turns = [left, state.purge, state.due if state.deadline is not None else None]
             if state.torn:

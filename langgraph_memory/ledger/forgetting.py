@@ -4,16 +4,20 @@ import time
 from collections.abc import Collection
 from itertools import groupby
 
-from sqlalchemy import ColumnElement, delete, exists, func, select, update
+from filelock import FileLock
+from sqlalchemy import ColumnElement, bindparam, delete, exists, func, select, update
 
 from langgraph_memory.errors import StoreError
 from langgraph_memory.ledger import rows
 from langgraph_memory.ledger.database import Database
+from langgraph_memory.ledger.prepared import Prepared
 from langgraph_memory.ledger.reading import h, m
 from langgraph_memory.ledger.schema import files, history, memories, metadata, sessions
-from langgraph_memory.ledger.sessions import Change, Scope, changing, s, sooner
+from langgraph_memory.ledger.sessions import Change, Scope, changing, s
 
+LATEST_PURGE = 900
 _PAGE = 5_000
+_STATE = Prepared(select(sessions).where(s.key == bindparam("session")))
 
 
 def remove(change: Change, which: ColumnElement[bool]) -> list[str]:
@@ -41,13 +45,12 @@ def remove(change: Change, which: ColumnElement[bool]) -> list[str]:
 
 def purge(change: Change, delay: float) -> None:
     """Have what was removed leave the files too. Removals within `delay` share one rebuild."""
-    at = change.now + delay
-    change.set(scrub=change.clock, due=sooner(s.due, at))
-    change.connection.execute(
-        update(sessions)
-        .where(s.key == change.session, (s.stale > s.rebuilt) | s.torn)
-        .values(purge=sooner(s.purge, at))
-    )
+    [state] = _STATE(change.connection, {"session": change.session})
+    at = min(max(change.now + delay, state.calm or 0), change.now + LATEST_PURGE)
+    values = {"scrub": change.clock, "due": at if state.due is None else min(state.due, at)}
+    if state.stale > state.rebuilt or state.torn:
+        values["purge"] = min(state.purge or at, at)
+    change.set(**values)
     change.void_requests()
 
 
@@ -97,11 +100,20 @@ def expire(db: Database, keys: Collection[str] | None = None) -> None:
 
 def scrub(db: Database, key: str | None = None) -> None:
     """Clear deleted text out of the ledger's files, if this session, or any, has left some."""
-    marks = dict(tuple(row) for row in db.rows(select(s.key, s.scrub).where(s.scrub.is_not(None))))
-    if not marks or (key is not None and key not in marks):
+    marked = select(s.key, s.scrub).where(s.scrub.is_not(None))
+    mine = marked if key is None else marked.where(s.key == key)
+    if not db.rows(mine):
         return
-    with db.connect() as connection:
-        if not db.dialect.scrub(connection):
-            raise StoreError("another program keeps the ledger open for reading; close it")
-    for session, mark in marks.items():
-        db.change(update(sessions).where(s.key == session, s.scrub == mark).values(scrub=None))
+    with FileLock(db.dialect.folder / "scrub.lock"):
+        if not db.rows(mine):  # Whoever had the lock has done it.
+            return
+        marks = db.rows(marked)
+        for pause in (0.1, 0.5, 2, None):  # A checkpoint of another writer may be in the way.
+            with db.connect() as connection:
+                if db.dialect.scrub(connection):
+                    break
+            if pause is None:
+                raise StoreError("another program keeps the ledger open for reading; close it")
+            time.sleep(pause)
+        for session, mark in marks:
+            db.change(update(sessions).where(s.key == session, s.scrub == mark).values(scrub=None))

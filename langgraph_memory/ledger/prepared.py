@@ -47,7 +47,7 @@ class _Plan:
         self._lists = [name for name, bind in binds.items() if bind.expanding]
         columns = getattr(statement, "exported_columns", {}).keys()
         kind: Any = namedtuple("Row", columns, rename=True)  # type: ignore[misc]
-        kind._mapping = property(kind._asdict)
+        kind._mapping = property(kind._asdict)  # type: ignore[attr-defined]
         self._row: Callable[[Any], Any] = partial(tuple.__new__, kind)
 
     def _ordered(self, values: Values) -> list[Any]:

@@ -1,7 +1,7 @@
 """The debounce queue as the app sees it: the rows that are not yet in the graph."""
 
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, func, literal_column, or_, select, true, update
@@ -50,17 +50,21 @@ def mark(db: Database, keys: Keys) -> int:
     return int(db.value(select(func.max(s.clock)).where(_among(s.key, keys))) or 0)
 
 
-def hurry(db: Database, keys: Keys, *, refresh: bool = False) -> None:
-    """End the debounce. With `refresh`, stale datasets are built again too, and go first."""
-    now = time.time()
+def hurry(db: Database, keys: Keys, mark: int, *, refresh: bool = False) -> None:
+    """End the debounce. With `refresh`, stale datasets are built again too, and go first.
+
+    A dataset that was dropped after `mark` is left to finish, whatever has changed since.
+    """
+    now, undropped = time.time(), s.rebuilt <= mark
     turn = URGENT if refresh else now
     if refresh:
-        stale = _among(s.key, keys) & (s.stale > s.rebuilt) & s.purge.is_(None)
+        stale = _among(s.key, keys) & (s.stale > s.rebuilt) & s.purge.is_(None) & undropped
         for row in db.rows(select(s.key).where(stale)):
             db.change(update(sessions).where(s.key == row.key, stale).values(purge=now, due=now))
     due = update(sessions).values(due=sooner(s.due, turn), deadline=sooner(s.deadline, now))
-    purge = update(sessions).where(s.purge > now, s.failures == 0).values(purge=now)
-    later = (s.due > turn) | (s.due.is_not(None) & (s.purge > now))
+    put_off = (s.purge > now) & undropped
+    purge = update(sessions).where(put_off, s.failures == 0).values(purge=now)
+    later = (s.due > turn) | (s.due.is_not(None) & put_off)
     # A session that only waits out a backoff is left to it.
     waiting = _among(s.key, keys) & later & (s.failures == 0)
     waiting &= s.error.is_(None) | s.deadline.is_not(None) | s.purge.is_not(None) | (s.due <= now)
@@ -96,10 +100,9 @@ def unpurged(db: Database, keys: Keys) -> set[str]:
     return {row.key for row in db.rows(select(s.key).where(_among(s.key, keys), s.failures > 0))}
 
 
-def is_fresh(db: Database, keys: Keys, mark: int) -> bool:
-    """Whether the datasets hold nothing outdated, and lack nothing from before `mark`."""
-    stale = select(s.key).where(_among(s.key, keys), s.stale > s.rebuilt)
-    return not db.rows(stale) and not backlog(db, keys, mark, patience=1).waiting
+def outdated(db: Database, keys: Keys) -> Sequence[Any]:
+    """The sessions whose dataset holds outdated text. `purge` is set if some was deleted."""
+    return db.rows(select(s.key, s.purge).where(_among(s.key, keys), s.stale > s.rebuilt))
 
 
 def retry(db: Database, *, forgive: bool) -> int:
@@ -129,6 +132,10 @@ def rebuild(db: Database) -> None:
     for row in db.rows(select(s.key).where(s.owner.is_not(None))):
         with changing(db, Scope(row.key)) as change:
             change.outdate(purge=change.now, due=change.now, failures=0)
+
+
+def batches(db: Database) -> int:
+    return int(db.value(select(store.c.batches)))
 
 
 def last_error(db: Database, keys: Keys = None) -> str | None:

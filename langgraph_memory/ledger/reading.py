@@ -41,6 +41,12 @@ def get(db: Database, session: str, memory_id: str) -> Record | None:
     return rows.record(found[0]._mapping) if found else None
 
 
+def stands(db: Database, session: str, memory_id: str, mark: int) -> bool:
+    """Whether a memory is there, and was not replaced after `mark`."""
+    same = (m.session == session) & (m.position == rows.position_of(memory_id))
+    return bool(db.rows(select(m.id).where(same, (m.version == 1) | (m.stamp <= mark))))
+
+
 def at_positions(db: Database, session: str, positions: Collection[int]) -> list[Any]:
     """The live rows among these, in any order."""
     wanted, now = list(positions), time.time()

@@ -103,7 +103,6 @@ class Change:
     def outdate(self, **values: Any) -> None:
         """Note that the dataset holds text which must not be returned."""
         self.set(stale=self.clock, **values)
-        self.void_requests()
 
     def void_requests(self) -> None:
         """Drop the questions that read this session. Whoever waits for one asks it again."""

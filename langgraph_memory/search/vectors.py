@@ -82,7 +82,7 @@ class Vectorizer:
     def check(self, stored: bytes | None) -> None:
         """Refuse a store whose vectors are from another embedder."""
         mine = self._signature()
-        if stored in self._unsettled or stored == mine:
+        if stored is None or stored in (*self._unsettled, mine):
             return
         comparable = MODEL.encode() not in (mine, stored) and len(stored) == len(mine)
         if comparable and np.frombuffer(mine, "f4") @ np.frombuffer(stored, "f4") > 0.99:

@@ -1,6 +1,7 @@
 """The debounce queue and its worker, on real cognee."""
 
 import asyncio
+import gc
 import itertools
 import os
 import signal
@@ -9,7 +10,7 @@ from typing import get_args
 import pytest
 
 from langgraph_memory import GraphError, Memory, ModelError, WaitTimeoutError, get_sessionized_tools
-from langgraph_memory.ledger import sessions
+from langgraph_memory.ledger import requests, sessions
 from langgraph_memory.types import AskMode
 from tests.stores import ON_POSTGRES, eventually, files_holding, run_python
 
@@ -160,6 +161,37 @@ def test_deleted_and_erased_text_is_in_no_result_and_no_file(graph_memory, user)
         assert files_holding(location, "keepsake") == files_holding(location, f"{user}") == []
 
 
+def test_dates_at_the_ends_of_the_calendar_reach_the_graph(graph_memory, user):
+    session = graph_memory.session(user)
+    session.add("The Acme licence runs from 0001-01-01 until 9999-12-31")
+    session.add_many(
+        {"text": f"Borealis Ltd in {at}", "at": at} for at in ("9999-12-31", "0001-01-02")
+    )
+    session.flush()
+    assert (
+        "acme"
+        in session.ask("What holds in 9999?", mode="temporal", only_context=True).text.lower()
+    )
+
+
+async def test_a_cancelled_ask_withdraws_its_question_and_blocks_no_write(memory):
+    gc.disable()
+    try:
+        with pytest.raises(TimeoutError):
+            await asyncio.wait_for(memory.default.aask("Anything?", only_context=True), 0.3)
+        await asyncio.to_thread(eventually, lambda: not requests.any_open(memory._backend.db))
+    finally:
+        gc.enable()
+    assert memory.default.add("Still writable")
+
+
+def test_a_search_tool_with_a_mode_outlasts_the_worker(memory, monkeypatch):
+    monkeypatch.setattr("langgraph_memory.agents.tools.ASK_SECONDS", 0.1)
+    add, search = get_sessionized_tools("alice", memory=memory, mode="chunks")
+    add.invoke("I like tea")
+    assert "I like tea" in search.invoke("tea")
+
+
 def test_two_processes_write_to_one_graph(graph_memory, user):
     script = """
         import sys
@@ -181,9 +213,10 @@ def test_a_rebuild_gives_the_same_graph(location):
         memory.default.add_many(["Mara Voss runs Borealis Ltd", "Borealis Ltd paid $5M"])
         before = {node.label for node in memory.default.graph().nodes if node.type == "Entity"}
         os.kill(memory.status().worker.pid, signal.SIGKILL)
+        assert "signal 9" in eventually(lambda: memory.status().last_error)
         memory.rebuild()
         memory.flush()
-        assert memory.status().batches == 2
+        assert (memory.status().batches, memory.status().last_error) == (2, None)
         assert {n.label for n in memory.default.graph().nodes if n.type == "Entity"} == before
 
 

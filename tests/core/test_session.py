@@ -282,6 +282,17 @@ def test_deleting_what_never_reached_the_graph_needs_no_worker(memory):
     assert memory.status().purges == 0
 
 
+def test_deletes_and_flushes_at_once_all_succeed(memory):
+    def churn(user):
+        for n in range(8):
+            memory.session(user).delete(memory.session(user).add(f"brief {n}").id)
+            memory.session(user).flush()
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(churn, range(4)))
+    assert (memory.sessions(), memory.status().purges) == ([], 0)
+
+
 def test_a_closed_memory_says_so(location):
     with Memory(location, worker="external") as memory:
         memory.default.add("kept")

@@ -76,12 +76,19 @@ def _graphs(chunks: list[Any], *_: Any, **__: Any) -> list[Any]:
     return [_graph(_batch.get()[chunk.chunk_index]) for chunk in chunks]
 
 
+def _is_time(name: str) -> bool:
+    try:
+        return bool(timestamp_from_text(name))
+    except OverflowError:  # cognee looks for the day after, even that of 9999-12-31.
+        return False
+
+
 def _graph(passage: Passage) -> Any:
     # The temporal retriever finds a chunk by its Timestamp nodes: its own day, and any it names.
     day = passage.origin["at"][:10]
-    nodes = {day: Node(id=day, type="Timestamp", description="")}
+    nodes = {day: Node(id=day, type="Timestamp", description="")} if _is_time(day) else {}
     for name, entity in passage.entities.items():
-        dated = entity.type.lower() == "date" and timestamp_from_text(entity.name)
+        dated = entity.type.lower() == "date" and _is_time(entity.name)
         kind = "Timestamp" if dated else entity.type
         nodes.setdefault(
             name, Node(id=name, name=entity.name, type=kind, description=entity.description)

@@ -57,6 +57,7 @@ sessions = Table(
     counter("rebuilt"),  # The last time that the dataset was dropped.
     Column("scrub", BigInteger),  # The last delete whose bytes may be in the ledger's files.
     Column("purge", Double),  # When the dataset is to be dropped and built again.
+    Column("calm", Double),  # Until when a delete that nobody waits for puts that off.
     Column("due", Double),  # When the worker is next needed.
     Column("deadline", Double),  # The latest `due` for the writes since the last batch.
     counter("waiting"),  # How many writes those are.
