@@ -64,7 +64,7 @@ class Backend:
     def wait(self, timeout: float | None) -> Wait:
         return Wait(self.db, self.launcher, timeout)
 
-    def flush(self, key: str | None, timeout: float | None) -> Steps[None]:
+    def flush(self, key: str | None, timeout: float | None, *, embed: bool = True) -> Steps[None]:
         """Wait for one session's earlier writes and deletes, or for those of all."""
         wait, keys = self.wait(timeout), None if key is None else [key]
         turns.promote_due(self.db)
@@ -72,9 +72,11 @@ class Backend:
         queue.hurry(self.db, keys, mark)
         if queue.needs_worker(self.db):
             self._wake()
-        yield from self.embed(keys, mark, wait)
+        if embed:
+            yield from self.embed(keys, mark, wait)
         yield from wait.flushed(keys, mark)
-        yield from self.embed(keys, mark, wait)  # The worker may have distilled some turns.
+        if embed:  # The worker may have distilled some turns.
+            yield from self.embed(keys, mark, wait)
         forgetting.scrub(self.db, key)
 
     def embed(self, keys: Sequence[str] | None, mark: int, wait: Wait | None = None) -> Steps[None]:

@@ -20,6 +20,10 @@ REST_AFTER_FAILURE = 2.0
 log = logging.getLogger(__name__)
 
 
+class _Interrupted(BaseException):
+    """A long memory takes seconds to embed, and neither an exit nor a fork should wait for it."""
+
+
 class Upkeep(ForkAware):
     """Nothing depends on it for being right: `search` and `flush` do what it has not done yet."""
 
@@ -37,10 +41,12 @@ class Upkeep(ForkAware):
         self._thread: threading.Thread | None = None
         self._unembedded: dict[str, None] = {}
         self._resting_until = 0.0
-        self._paused = False
+        self._paused = self._forking = False
 
     def _pause(self) -> None:
+        self._forking = True
         self._paused = self._busy.acquire(timeout=30)
+        self._forking = False
 
     def _resume(self) -> None:
         if self._paused:
@@ -87,6 +93,10 @@ class Upkeep(ForkAware):
                 log.debug("background work failed: %s", error)
                 self._resting_until, pause = time.monotonic() + REST_AFTER_FAILURE, TICK
 
+    def _make_way(self) -> None:
+        if self._forking or self._stopped.is_set():
+            raise _Interrupted
+
     def _embed(self) -> bool:
         if not self._unembedded or time.monotonic() < self._resting_until:
             return False
@@ -94,7 +104,9 @@ class Upkeep(ForkAware):
         del self._unembedded[key]
         more = True
         try:
-            more = self._vectorizer.embed_page(key)
+            more = self._vectorizer.embed_page(key, between=self._make_way)
+        except _Interrupted:
+            pass
         finally:
             if more:  # To the back of the line.
                 self._unembedded[key] = None

@@ -70,22 +70,13 @@ def follow(label: str, steps: "Steps[object]", left: Callable[[], int]) -> None:
 
 def settle(backend: "Backend", key: str | None, timeout: float | None = None) -> None:
     """`flush`, which leaves the vectors to the program that has the store's embedder."""
-    from langgraph_memory.ledger import forgetting, queue, turns
+    from langgraph_memory.ledger.queue import QUEUED
 
-    keys, wait = None if key is None else [key], backend.wait(timeout)
-    turns.promote_due(backend.db)
-    mark = queue.mark(backend.db, keys)
-
-    def embed() -> None:
-        if unembedded(backend, keys) and can_embed(backend):
-            load_embedder(backend)
-            follow("Embedding", backend.embed(keys, mark, wait), lambda: unembedded(backend, keys))
-
-    queue.hurry(backend.db, keys, queue.mark(backend.db, keys))
-    if queue.needs_worker(backend.db):
-        backend.launcher.wake()
-    embed()
-    graph = wait.flushed(keys, mark)
-    follow("Building the graph", graph, lambda: _count(backend, keys, queue.QUEUED))
-    embed()  # The worker may have distilled some turns.
-    forgetting.scrub(backend.db, key)
+    keys, embed = None if key is None else [key], can_embed(backend)
+    if embed and unembedded(backend, keys):
+        load_embedder(backend)
+    follow(
+        "Embedding and building the graph",
+        backend.flush(key, timeout, embed=embed),
+        lambda: _count(backend, keys, QUEUED) + embed * unembedded(backend, keys),
+    )

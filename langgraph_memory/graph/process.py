@@ -40,6 +40,7 @@ def run(
         patience: Seconds to wait for another worker's lock; negative for no limit.
     """
     os.umask(0o077)
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     if not settings.on_postgres and orphaned and not os.path.isdir(settings.location):  # noqa: PTH112
         return
     db = open_database(settings.location)

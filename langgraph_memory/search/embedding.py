@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections import OrderedDict
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
@@ -29,6 +30,10 @@ _TOKENS, _SHARED_TOKENS = 128, 24
 # Within the smallest limits among common providers: 512 tokens a text, and 96 texts a call.
 _CHARACTERS, _SHARED_CHARACTERS, _TEXTS = 1000, 100, 96
 _RETRY_SECONDS = 30
+_RECENT = 64
+
+Between = Callable[[], None] | None
+"""Called before each step of a long job, which it may end by raising a `BaseException`."""
 
 
 def cache_dir() -> Path:
@@ -111,6 +116,7 @@ class _Local:
     def __init__(self) -> None:
         self.session: Any = None
         self._failure: tuple[float, str] | None = None
+        self._recent: OrderedDict[int, list[Vectors]] = OrderedDict()
         self.renew_lock()
 
     def renew_lock(self) -> None:
@@ -146,15 +152,27 @@ class _Local:
             str(folder / _WEIGHTS), options, ["CPUExecutionProvider"]
         )
 
-    def pieces(self, text: str) -> list[Vectors]:
+    def pieces(self, text: str, between: Between = None) -> list[Vectors]:
         """Embed each piece alone: the int8 model's answer for a text depends on its batch."""
+        # A question that was just searched for is often stored next, as a turn.
+        if known := self._recent.pop(hash(text), None):
+            return known
         first = self._tokenizer.encode(text)
         vectors = []
         for piece in (first, *first.overflowing):
+            if between:
+                between()
             ids, mask, kinds = np.array([[piece.ids], [piece.attention_mask], [piece.type_ids]])
             inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": kinds}
             vectors.append(self.session.run(None, inputs)[0][0].sum(0))
         return vectors
+
+    def query(self, text: str) -> Vectors:
+        """Embed a query, and keep its vectors for a little while, by its hash."""
+        vectors = self._recent[hash(text)] = self.pieces(text)
+        while len(self._recent) > _RECENT:
+            self._recent.popitem(last=False)
+        return sum(vectors[1:], vectors[0])
 
 
 _local = _Local()
@@ -211,16 +229,17 @@ class Embedder:
         self.load()
         with _failing_as("the embedder failed"):
             embed = self._embeddings
-            vector = sum(_local.pieces(text)) if embed is None else embed.embed_query(text)
+            vector = _local.query(text) if embed is None else embed.embed_query(text)
             unit: Vectors = _unit([vector], 1)[0]
         return unit
 
-    def documents(self, texts: Sequence[str]) -> list[bytes]:
+    def documents(self, texts: Sequence[str], between: Between = None) -> list[bytes]:
         """Return each text's unit vectors as float16, one for each piece of it."""
         self.load()
         with _failing_as("the embedder failed"):
             if self._embeddings is None:
-                found = [_unit(pieces, len(pieces)) for pieces in map(_local.pieces, texts)]
+                embedded = (_local.pieces(text, between) for text in texts)
+                found = [_unit(pieces, len(pieces)) for pieces in embedded]
             else:
                 found = self._provided(self._embeddings, texts)
         return [vectors.astype(np.float16).tobytes() for vectors in found]

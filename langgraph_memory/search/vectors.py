@@ -14,7 +14,7 @@ from langgraph_memory.ledger.prepared import Prepared
 from langgraph_memory.ledger.reading import m
 from langgraph_memory.ledger.schema import memories, sessions, store
 from langgraph_memory.ledger.sessions import Scope, changing, s
-from langgraph_memory.search.embedding import MODEL, Embedder
+from langgraph_memory.search.embedding import MODEL, Between, Embedder
 from langgraph_memory.search.entry import Vectors
 
 if TYPE_CHECKING:
@@ -108,11 +108,11 @@ class Vectorizer:
             self.problem = None
         return vector
 
-    def _embed(self, key: str, texts: Sequence[Text]) -> None:
+    def _embed(self, key: str, texts: Sequence[Text], between: Between = None) -> None:
         """Embed these versions and keep their vectors."""
         try:
             self.check(self._db.value(_EMBEDDER))
-            vectors = self.embedder.documents([each.text for each in texts])
+            vectors = self.embedder.documents([each.text for each in texts], between)
         except ModelError as error:
             self.problem, self._page = str(error), 1
             if len(texts) == 1:  # It may be to blame, so the others go first.
@@ -152,7 +152,7 @@ class Vectorizer:
         if texts := _within_page([Text(*row) for row in found]):
             self._embed(key, texts)
 
-    def embed_page(self, key: str, *, until: int | None = None) -> bool:
+    def embed_page(self, key: str, *, until: int | None = None, between: Between = None) -> bool:
         """Embed some of a session's newest waiting rows. False means that none is left.
 
         With `until`, a tick, later rows are left alone and rows that just failed are not spared.
@@ -160,7 +160,7 @@ class Vectorizer:
         which = m.position.not_in(self._resting()) if until is None else m.stamp <= until
         found = self._db.rows(_WAITING.where(which).limit(self._page), {"session": key})
         if texts := [Text(*row) for row in found]:
-            self._embed(key, _within_page(texts) or texts[:1])
+            self._embed(key, _within_page(texts) or texts[:1], between)
         return bool(texts)
 
     def waiting_sessions(self) -> list[str]:

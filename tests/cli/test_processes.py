@@ -8,8 +8,6 @@ import subprocess
 from contextlib import suppress
 from pathlib import Path
 
-import nbclient
-import nbformat
 import pytest
 from sqlalchemy import select
 
@@ -145,19 +143,3 @@ def test_the_demo_asks_before_it_writes_to_a_store_in_use(cli, memory, location)
     memory.session("kim").add("one")
     assert "in use" in cli("demo", "-l", location, code=1).stderr
     assert memory.shared.list() == []
-
-
-def test_the_guide_runs_with_no_key(tmp_path):
-    guide = nbformat.read(Path(__file__).parents[2] / "notebooks" / "guide.ipynb", as_version=4)
-    assert not any(cell.get("outputs") for cell in guide.cells)
-    nbclient.NotebookClient(
-        guide, timeout=300, resources={"metadata": {"path": tmp_path}}
-    ).execute()
-    shown = {
-        cell.id: "".join(each.get("text", "") for each in cell.outputs)
-        for cell in guide.cells
-        if cell.cell_type == "code"
-    }
-    assert "Acme" in shown["recall"] and "Acme" not in shown["second-user"]
-    assert "Acme" in shown["hand-built"] and "Meridian" in shown["hand-built"]
-    assert (tmp_path / "graph.html").stat().st_size

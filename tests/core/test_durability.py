@@ -87,6 +87,18 @@ def test_a_script_that_adds_and_ends_leaves_nothing_behind(location, tmp_path):
     assert {path.name for path in tmp_path.iterdir()} <= {"store"}
 
 
+def test_a_script_may_end_while_a_long_memory_is_being_embedded(location):
+    script = """
+        import sys, time
+        from langgraph_memory import Memory
+        session = Memory(sys.argv[1], worker="external").default
+        session.search("load the model")
+        session.add(" ".join(map(str, range(150_000))))
+        time.sleep(2)
+    """
+    assert run_python(script, location).stderr == ""
+
+
 def has_ended(process):
     with suppress(psutil.NoSuchProcess):
         return process.status() == psutil.STATUS_ZOMBIE
