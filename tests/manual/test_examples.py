@@ -45,4 +45,13 @@ def test_a_notebook_runs(path, folder):
     notebook = nbformat.read(path, as_version=4)
     assert not any(cell.get("outputs") for cell in notebook.cells)
     NotebookClient(notebook, timeout=300, resources={"metadata": {"path": folder}}).execute()
-    assert any(cell.get("outputs") for cell in notebook.cells)
+    shown = {
+        cell.id: "".join(each.get("text", "") for each in cell.outputs)
+        for cell in notebook.cells
+        if cell.cell_type == "code"
+    }
+    assert any(shown.values())
+    if path.stem == "guide":
+        assert "Acme" in shown["recall"] and "Acme" not in shown["second-user"]
+        assert "Acme" in shown["hand-built"] and "Meridian" in shown["hand-built"]
+        assert (folder / "graph.html").stat().st_size
