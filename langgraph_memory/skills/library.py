@@ -11,9 +11,8 @@ from langgraph_memory.backend import Backend
 from langgraph_memory.errors import ConflictError, InvalidArgumentError, NotFoundError
 from langgraph_memory.ledger import skills as ledger
 from langgraph_memory.ledger.schema.skills import runs as runs_table
-from langgraph_memory.ledger.sessions import Change, Scope, changing
+from langgraph_memory.ledger.sessions import Change, Scope, changing, named
 from langgraph_memory.ledger.skills import SKILLS, p
-from langgraph_memory.memory import scope_of
 from langgraph_memory.session import Session
 from langgraph_memory.skills import documents, judging, values
 from langgraph_memory.skills.calls import Calls, ainvoking, invoking
@@ -304,7 +303,7 @@ def _key(name: object) -> str:
 def _scopes(session: checks.Id | Session | None) -> list[Scope]:
     if isinstance(session, Session):
         return [session._scope, *map(Scope, session._keys[1:])]
-    return [] if session is None else [scope_of(session)]
+    return [] if session is None else [named(checks.name(session, "session_id"))]
 
 
 def _check_open(proposal: Any) -> None:
