@@ -117,4 +117,5 @@ class Wait:
             return True
         if strictly or any(row.purge is not None for row in changed):
             return False
-        return all(reading.stands(self._db, *source, mark) for source in reply.get("sources", ()))
+        sources = reply.get("sources", ())
+        return all(reading.stands(self._db, key, each, mark) for key, each in sources)

@@ -104,10 +104,6 @@ class Database(ForkAware):
             read = statement if isinstance(statement, Prepared) else partial(_all, statement)
             return _insisting(read, connection, values or {})
 
-    def prepared(self, statement: Executable) -> Callable[[Mapping[str, Any]], Sequence[Any]]:
-        """A read that is compiled once."""
-        return partial(self.rows, Prepared(statement))
-
     def value(self, statement: Executable | Prepared, values: Parameters = None) -> Any:
         """Read the first column of the first row, or None."""
         rows = self.rows(statement, values)
