@@ -177,6 +177,22 @@ async def test_text_stays_text_and_the_users_model_answers(server, tmp_path, mon
     assert {each for _, each in reply.sources} == {record.id for record, _ in first + again}
 
 
+async def test_memories_are_traced_across_the_servers_chunks(server):
+    long = "the meeting went on and on " * 150 + "and then Ola Dahl bought Walrus Inc."
+    memories = batch(*(f"Buyer{n} ordered Item{n}." for n in range(20)), long)
+    dataset, ids = new_dataset(), [record.id for record, _ in memories]
+    async with engine_for(server.url, server.key) as engine:
+        found = await engine.add(dataset, memories)
+        reply = await engine.ask([dataset], "Who bought Walrus?", "chunks", None, True)
+        graph = await engine.graph(dataset)
+    assert sum(node.type == "DocumentChunk" for node in graph.nodes) > 3
+    assert [[str(fact) for fact in found[each].facts] for each in ids] == [
+        *([f"Buyer{n} ordered Item{n}"] for n in range(20)),
+        ["Ola Dahl bought Walrus Inc"],
+    ]
+    assert reply.sources[0] == (dataset, ids[-1])
+
+
 @pytest.mark.parametrize(("status", "kind"), [(401, RefusedError), (404, RejectedError)])
 async def test_a_batch_that_the_servers_model_fails_leaves_nothing_behind(server, status, kind):
     dataset, memories = new_dataset(), batch("Una Berg owns Tern Inc.", "Tern Inc is in Oslo.")

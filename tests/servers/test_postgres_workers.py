@@ -28,14 +28,17 @@ def cluster():
         yield SimpleNamespace(url=url, model=model, memory=memory, processes=processes)
 
 
+def listed(cluster):
+    return {worker.pid for worker in cluster.memory.status().workers}
+
+
 def running(cluster, count):
-    """At least this many live workers, of which some may be left from other tests."""
+    """Have at least this many live workers, of which some may be left from other tests."""
     live = [process for process in cluster.processes if process.poll() is None]
     while len(live) < count:
         live.append(start_worker(cluster.url, cluster.model.env))
         cluster.processes.append(live[-1])
-    eventually(lambda: len(cluster.memory.status().workers) == len(live))
-    return live
+    eventually(lambda: {process.pid for process in live} <= listed(cluster))
 
 
 @contextmanager
@@ -118,15 +121,12 @@ def test_deleted_text_is_in_no_row_of_the_database(cluster, user):
 
 
 def test_sigterm_lets_a_worker_finish_its_batch(cluster, user):
-    others = len(running(cluster, 1)) - 1
+    running(cluster, 1)
     with in_a_batch(cluster, cluster.memory.session(user), "Ola Dahl sails to Bergen.") as worker:
         worker.terminate()
     assert worker.wait(120) == 0
     assert cluster.memory.status().pending == 0
-    assert (
-        sql(cluster.url, "SELECT 1 FROM langgraph_memory.workers WHERE pid = %s", worker.pid) == []
-    )
-    assert len(cluster.memory.status().workers) == others
+    assert worker.pid not in listed(cluster)
 
 
 def test_a_launched_worker_ends_when_its_database_is_dropped():
