@@ -113,7 +113,7 @@ class Launcher(ForkAware):
         return hashlib.sha256(repr(chosen).encode()).hexdigest()[:12]
 
     def _must_replace(self) -> bool:
-        """A worker has the keys of whoever started it. Insist on ours, but seldom: so may others."""
+        """A worker has the keys of whoever started it. Insist on ours, but only seldom."""
         if not (self._settings.model or self._settings.cognee_url):
             return False
         setup = self._setup()
