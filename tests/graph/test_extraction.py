@@ -8,9 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from langgraph_memory.errors import ModelError
-from langgraph_memory.graph import extraction
+from langgraph_memory.graph import chat
+from langgraph_memory.graph.chat import chat_model
 from langgraph_memory.graph.engine import RefusedError
-from langgraph_memory.graph.extraction import SCHEMA, chat_model, read
+from langgraph_memory.graph.extraction import read
+from langgraph_memory.graph.readings import SCHEMA
 from langgraph_memory.search.entities import extract
 from langgraph_memory.types import Fact, Record
 from tests.model_server import ModelServer, blocks
@@ -117,7 +119,7 @@ async def test_a_provider_that_cannot_be_used_is_a_refusal(server, monkeypatch):
         await readings(note(1, "a"), model="cohere:stand-in")
     with monkeypatch.context() as patch, pytest.raises(RefusedError, match="timed out"):
         server.delay = 1
-        patch.setattr(extraction, "TIMEOUT", 0.1)
+        patch.setattr(chat, "TIMEOUT", 0.1)
         await readings(note(1, "a"))
     with ModelServer() as gone:
         monkeypatch.setenv("OPENAI_BASE_URL", gone.url)

@@ -13,9 +13,9 @@ from cognee.modules.retrieval.graph_completion_cot_retriever import GraphComplet
 
 from langgraph_memory.errors import ModelError
 from langgraph_memory.fence import fence
+from langgraph_memory.graph.chat import call_model, chat_model
 from langgraph_memory.graph.embedded.retrieval import TOP_K, Evidence
 from langgraph_memory.graph.engine import RefusedError, Reply
-from langgraph_memory.graph.extraction import call_model, chat_model
 from langgraph_memory.types import AskMode
 
 Search = Callable[[str], Awaitable[list[list[Evidence]]]]

@@ -10,8 +10,8 @@ from typing import Any
 
 from langgraph_memory.errors import GraphError, ModelError
 from langgraph_memory.fence import fence
+from langgraph_memory.graph.chat import call_model, chat_model
 from langgraph_memory.graph.engine import RefusedError, Reply
-from langgraph_memory.graph.extraction import call_model, chat_model
 from langgraph_memory.graph.server.client import Client
 from langgraph_memory.graph.server.document import Piece, pieces, plain
 from langgraph_memory.graph.server.tracing import stems
