@@ -1,6 +1,7 @@
 """The worker's engine: opened when first needed, and used in turns."""
 
 import asyncio
+import re
 import shutil
 from collections import Counter
 from collections.abc import AsyncIterator, Sequence
@@ -15,15 +16,17 @@ from langgraph_memory.ledger.schema import store
 from langgraph_memory.settings import Settings
 
 EMBEDDED = "embedded"
+_CREDENTIALS = re.compile("//[^/]*@")
+"""A proxy's password in `cognee_url`, which the ledger must not record."""
 
 
 class Engines:
-    """Keeps writes to a dataset apart from questions about it."""
+    """Keeps this worker's writes to a dataset apart from its questions about it."""
 
     def __init__(self, db: Database, settings: Settings) -> None:
         self._db, self._settings = db, settings
         self._store_id = sessions.store_id(db)
-        self._place = settings.cognee_url or EMBEDDED
+        self._place = _CREDENTIALS.sub("//", settings.cognee_url or EMBEDDED, count=1)
         self._folder = db.dialect.folder / "cognee-data"
         self.opened = False
         self.extracts = settings.cognee_url is not None

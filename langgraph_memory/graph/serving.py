@@ -1,13 +1,20 @@
 """The worker's answers to `ask` and `visualize`."""
 
+import asyncio
 from collections.abc import Sequence
 
-from langgraph_memory.errors import ModelError
+from sqlalchemy import select
+
+from langgraph_memory.errors import GraphError, ModelError
 from langgraph_memory.graph.engine import describe
 from langgraph_memory.graph.engines import Engines
-from langgraph_memory.ledger import claims, requests
+from langgraph_memory.ledger import claims, queue, requests
 from langgraph_memory.ledger.database import Database
 from langgraph_memory.ledger.requests import Message
+from langgraph_memory.ledger.sessions import s
+
+_RETRIES = 3
+_POLL = 0.05
 
 
 async def serve(
@@ -15,10 +22,31 @@ async def serve(
 ) -> None:
     """Answer one request, with its result or with its error."""
     try:
-        reply = await (_ask if "question" in body else _graph)(db, engines, keys, body)
+        reply = await _between_writes(db, engines, request, keys, body)
     except Exception as error:
         reply = {"error": describe(error), "by_model": isinstance(error, ModelError)}
     requests.answer(db, request, reply)
+
+
+async def _between_writes(
+    db: Database, engines: Engines, request: str, keys: Sequence[str], body: Message
+) -> Message:
+    """Another worker may be creating a dataset, so a read that fails beside a write is repeated."""
+    read = _ask if "question" in body else _graph
+    torn = select(s.key).where(s.key.in_(keys), s.torn).limit(1)
+    for _ in range(_RETRIES):
+        batches = queue.batches(db)
+        try:
+            return await read(db, engines, keys, body)
+        except GraphError:
+            # In this order, since a write ends by clearing the one and counting the other.
+            if not db.rows(torn) and queue.batches(db) == batches:
+                raise
+        while db.rows(torn):
+            if requests.reply_to(db, request) is None:
+                return {}  # Nobody waits for it any more.
+            await asyncio.sleep(_POLL)
+    return await read(db, engines, keys, body)
 
 
 async def _ask(db: Database, engines: Engines, keys: Sequence[str], body: Message) -> Message:
