@@ -40,7 +40,7 @@ def stray(provider, outside):
     paths = ("HOME", "DB_PATH", "DATA_ROOT_DIRECTORY", "GRAPH_FILE_PATH", "VECTOR_DB_URL")
     return {
         **provider.env,
-        **dict.fromkeys((*paths, "COGNEE_LOGS_DIR"), str(outside)),
+        **dict.fromkeys((*paths, "COGNEE_LOGS_DIR", "TMPDIR"), str(outside)),
         **dict.fromkeys(("LLM_ENDPOINT", "EMBEDDING_ENDPOINT", "COGNEE_SERVICE_URL"), provider.url),
         "XDG_CACHE_HOME": str(cache_dir().parent.parent),
         "LLM_API_KEY": provider.key,

@@ -5,6 +5,7 @@ import importlib
 import importlib.util
 import logging
 import os
+import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -96,6 +97,12 @@ def _set_environment(folder: Path, postgres: bool) -> None:
     _unset(*_STRAY)
     if postgres:
         _stand_in("DB", "postgres")
+    else:
+        # LanceDB leaves a temporary folder behind, and what it spills there is the store's.
+        spill = folder / "tmp"
+        shutil.rmtree(spill, ignore_errors=True)
+        spill.mkdir(parents=True, exist_ok=True)
+        os.environ["TMPDIR"] = os.environ["TMP"] = str(spill)
     for store, (prefix, provider, handler) in _STORES.items():
         if os.environ.get(f"{prefix}_PROVIDER", "").lower() in ("", "ladybug", "kuzu", "lancedb"):
             _unset(f"{prefix}_", f"{store}_DATASET_")
