@@ -24,6 +24,12 @@ _RELATIVE = {
     "this month": (30, 31),
     "last month": (60, 46),
 }
+# "What should I cook today?" is not about what was stored today. "What did I cook today?" is.
+_UNDER_WAY = ("today", "this week", "this month")
+_PRESENT = re.compile(
+    r"\b(?:should|shall|can|could|would|will|do|does|is|are|am|what['\u2019]s|suggest|recommend)\b"
+)
+_PAST = re.compile(r"\b(?:did|was|were|had|have|has|said|told|[a-z]{2,20}[^e\W]ed)\b")
 _DATE = re.compile(
     r"\b(?:(?P<iso>[12]\d{3}-\d\d-\d\d)"
     r"|(?P<cue>(?:in|of|during|last|this) )?(?:(?P<before>\d\d?)(?:st|nd|rd|th)?(?: of)? )?"
@@ -71,7 +77,10 @@ def _period(match: re.Match[str], now: float) -> Period | None:
 
 def named_period(text: str, now: float) -> tuple[Period | None, str]:
     """Return the first period that a lower-case text names, and the words that name it."""
+    looks_ahead = _PRESENT.search(text) and not _PAST.search(text)
     for match in _DATE.finditer(text):
+        if match[0] in _UNDER_WAY and looks_ahead:
+            continue
         try:
             if period := _period(match, now):
                 return period, match[0]

@@ -218,3 +218,23 @@ def test_filters_hold_for_hops_too():
     assert search(memories, "meeting", labels=("other",)) == []
     assert search(memories, "meeting", since=NOW) == [0]
     assert search(memories, "Acme", until=NOW - DAY) == [1]
+
+
+@pytest.mark.parametrize(
+    ("text", "number"),
+    [
+        ("What should I cook today?", 0),
+        ("Suggest some meals to cook this week", 0),
+        ("What's for dinner today?", 0),
+        ("What did I do today?", 1),
+        ("What have I noted today?", 1),
+        ("today", 1),
+    ],
+)
+def test_a_question_about_the_present_does_not_favour_what_was_stored_today(text, number):
+    old = entry(0, "I only eat vegan food", at=NOW - 90 * DAY)
+    assert search([old, entry(1, "The printer jammed twice")], text)[0] == number
+
+
+def test_the_word_today_does_not_make_an_unrelated_query_find_everything():
+    assert search(EVERYDAY, "What is the boiling point of tungsten today?") == []
