@@ -4,7 +4,7 @@ from langchain_core.tools import BaseTool
 from pydantic import BaseModel, Field
 
 from langgraph_memory.agents.identity import Identity
-from langgraph_memory.agents.tools import make_tool, told_to_model
+from langgraph_memory.agents.toolmaking import make_tool, told_to_model
 from langgraph_memory.fence import fence
 from langgraph_memory.memory import Memory
 

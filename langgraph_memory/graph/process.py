@@ -8,7 +8,7 @@ import signal
 import sys
 import threading
 import time
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 from filelock import Timeout
 from sqlalchemy import update
@@ -46,25 +46,20 @@ def run(
     db = open_database(settings.location)
     lock = worker_lock(db)
     while True:
-        if orphaned or db.dialect.one_writer:
-            try:
-                lock.acquire(timeout=patience)
-            except Timeout:
-                return
-        worker = Worker(db, settings, secrets.token_hex(8), orphaned)
         try:
+            # Workers that an operator starts share a Postgres ledger session by session.
+            alone = lock.acquire(patience) if orphaned or db.dialect.one_writer else nullcontext()
+        except Timeout:
+            return
+        with alone:
+            worker = Worker(db, settings, secrets.token_hex(8), orphaned)
             _work(db, worker, setup)
-        finally:
-            lock.release()
-        if worker.stopped:
-            return
         # An app that saw the lock just before it was released counts on this worker.
-        if not orphaned or worker.has_work():
-            if worker.engines.opened:  # cognee is set up once in a process, and only grows.
-                db.close()
-                os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
-        else:
+        if worker.stopped or (orphaned and not worker.has_work()):
             return
+        if worker.engines.opened:  # cognee is set up once in a process, and only grows.
+            db.close()
+            os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
 
 
 def _work(db: Database, worker: Worker, setup: str | None) -> None:

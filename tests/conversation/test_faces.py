@@ -3,6 +3,7 @@
 import logging
 import pickle
 from contextlib import asynccontextmanager
+from importlib.util import find_spec
 from typing import Annotated, TypedDict
 
 import pytest
@@ -19,7 +20,6 @@ from langchain_core.messages import (
     merge_message_runs,
 )
 from langchain_core.tools import tool
-from langgraph.channels.transcript import TranscriptChannel
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
@@ -176,15 +176,18 @@ def test_a_paused_run_saves_no_recalled_text(face, memory):
     assert [prompt_of(model).count(text) for text in (RULES, "Be kind.", FACT)] == [1, 1, 1]
 
 
-class TranscriptState(TypedDict):
-    messages: Annotated[list, TranscriptChannel]
-
-
 class ModelState(BaseModel):
     messages: Annotated[list[AnyMessage], add_messages]
 
 
-@pytest.mark.parametrize("schema", [MessagesState, TranscriptState, ModelState])
+STATES = [MessagesState, ModelState]
+if find_spec("langgraph.channels.transcript"):  # From LangGraph 1.3 on.
+    from langgraph.channels.transcript import TranscriptChannel
+
+    STATES.append(TypedDict("TranscriptState", {"messages": Annotated[list, TranscriptChannel]}))
+
+
+@pytest.mark.parametrize("schema", STATES)
 def test_recall_alone_saves_nothing_in_any_kind_of_state(memory, schema):
     memory.session("alice").add(FACT)
     model, saver = replying(), InMemorySaver()
@@ -202,7 +205,7 @@ def test_recall_alone_saves_nothing_in_any_kind_of_state(memory, schema):
 
 
 @pytest.mark.parametrize("placement", ["system", "user"])
-@pytest.mark.parametrize("schema", [MessagesState, TranscriptState, ModelState])
+@pytest.mark.parametrize("schema", STATES)
 @pytest.mark.parametrize("durability", ["sync", "async", "exit"])
 def test_no_subgraph_send_or_interrupt_saves_recalled_text(memory, schema, durability, placement):
     memory.session("alice").add(FACT)
