@@ -187,3 +187,10 @@ def test_an_entity_can_be_found_among_thousands(show):
     page = show(Cluster("shared", True, graph), Cluster("kim", False, Graph()))
     page.fill("#find", "Firm 3210.")
     assert hover(page, 3210) == ["firm 3210.", "Entity · Shared knowledge"]
+
+
+def test_a_page_never_replaces_a_file_of_another_kind(tmp_path):
+    (path := tmp_path / "ledger.sqlite").write_text("memories")
+    with pytest.raises(InvalidArgumentError, match=r"is not an \.html file"):
+        write_page(path, [])
+    assert path.read_text() == "memories"

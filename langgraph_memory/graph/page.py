@@ -35,13 +35,16 @@ class Cluster(NamedTuple):
 
 
 def write_page(path: Path, clusters: Sequence[Cluster]) -> None:
-    """Write the page, readable by its owner alone, in place of any file at `path`.
+    """Write the page, readable by its owner alone, in place of any page at `path`.
 
     Raises:
-        InvalidArgumentError: The file cannot be written.
+        InvalidArgumentError: The file cannot be written, or would replace one of another kind.
     """
     page = _render(clusters)
     try:
+        is_page = path.suffix.lower() in (".html", ".htm")
+        if not is_page and path.exists() and (path.stat().st_size or not path.is_file()):
+            raise ValueError("it exists, and is not an .html file")
         # A new file is moved into place, as an old one would keep its wider permissions.
         with tempfile.TemporaryDirectory(dir=path.parent, prefix=".graph-") as folder:
             draft = Path(folder, "page.html")
