@@ -6,7 +6,8 @@ from itertools import groupby
 from sqlalchemy import Connection, Table, delete, select, update
 
 from langgraph_memory.backend import Backend
-from langgraph_memory.ledger import forgetting, rows, sessions
+from langgraph_memory.ledger import forgetting, rows, sessions, writing
+from langgraph_memory.ledger.items import NO_SESSION
 from langgraph_memory.ledger.reading import m
 from langgraph_memory.ledger.rows import Values
 from langgraph_memory.ledger.schema import history, memories
@@ -111,10 +112,18 @@ class Merger:
         held = find(change, LIVE_VERSIONS, "position", (row["position"] for row in group))
         usable = {None, *(position for position, row in held.items() if row["origin"] == "item")}
         new = {row["address"]: row for row in group if row["position"] in usable}
-        mine = (i.session == change.session) & i.address.in_(new)
+        known = select(i.address, i.session, i.position, i.updated).where(i.address.in_(new))
         outdone, orphans = [], set()
-        for old in run(select(i.address, i.position, i.updated).where(mine)).all():
+        for old in run(known).all():
             row = new[old.address]
+            if old.session != change.session:  # That session keeps the item; this one, its text.
+                del new[old.address]
+                if change.session == NO_SESSION.key:  # Nobody could read or delete it there.
+                    orphans.add(row["position"])
+                elif row["position"] is not None:
+                    plain = {"origin": None, "changed": change.clock}
+                    writing.set_columns(change, row["position"], plain)
+                continue
             if newer := row["updated"] > old.updated:
                 outdone.append(old.address)
             if row["position"] != old.position:

@@ -488,3 +488,25 @@ def test_any_session_reads_the_same_after_a_move(tmp_path_factory, session_id, i
         assert target.import_(folder / "x") == 0
         assert after.list() == before.list()
         assert all(after.history(each.id) == before.history(each.id) for each in after.list())
+
+
+def test_an_item_that_another_session_holds_arrives_as_an_ordinary_memory(memory, file):
+    held = items_of(memory)
+    held.put(("users", "kim"), "diet", {"text": "No shellfish"})
+    memory.session("kim").export(file)
+    lee = memory.session("lee")
+    assert (lee.import_(file), lee.import_(file)) == (1, 0)
+    [copy] = lee.list()
+    lee.update(copy.id, "No peanuts")
+    assert lee.import_(file) == 0
+    assert texts(lee.history(copy.id)) == ["No shellfish", "No peanuts"]
+    assert held.get(("users", "kim"), "diet").value == {"text": "No shellfish"}
+
+
+def test_an_item_that_a_session_holds_leaves_no_hidden_copy(memory, other, file):
+    MemoryStore(other).put(("users", "kim"), "diet", {"text": "No shellfish"})
+    other.export(file)
+    items_of(memory).put(("users", "kim"), "diet", {"text": "No shellfish"})
+    memory.import_(file)
+    memory.session("kim").erase()
+    assert rows_of(memory, memories) == []
