@@ -14,6 +14,7 @@ from langgraph_memory.files.text import UnreadableError, check_file, naming, rea
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _NOISE = re.compile(r"\x1b\[[\d;]*+m|\x00")  # Terminal colours, and padding.
 _FENCE = re.compile(r"\s*+```\w*+(\n.*\n)```\s*", re.DOTALL)
+_EXPORT = re.compile(r'\s*+\{[^{}]{0,200}?"format": ?"langgraph-memory"')
 
 
 def find(paths: Iterable[Path]) -> Iterator[Path]:
@@ -93,7 +94,10 @@ def _is_wanted(entry: os.DirEntry[str], root: Path) -> bool:
 
 
 def _text(path: Path) -> str:
-    return read_text(path).replace("\r\n", "\n").replace("\r", "\n")
+    text = read_text(path)
+    if _EXPORT.match(text):  # Left in a folder, it would give every user's memories to one session.
+        raise UnreadableError("it is an export of memories; load it with import")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _data(path: Path) -> str:

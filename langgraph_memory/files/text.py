@@ -13,6 +13,11 @@ MAX_FILE_BYTES = 100_000_000
 
 _EMPTY = (b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
+_ASCII = bytes(range(128))
+# Western words have few accents in a row, while other scripts have little else. The rest is UTF-8.
+_NOT_WESTERN = re.compile(
+    rb"(?P<run>[\x80-\x9f\xa1-\xff]{4,})|[\xc2\xc3][\x80-\xbf]|\xe2[\x80\x82][\x80-\xbf]"
+)
 
 
 class UnreadableError(Exception):
@@ -49,7 +54,8 @@ def read_text(path: Path) -> str:
     Line ends are left as they are.
 
     Raises:
-        InvalidArgumentError: The file is missing, unreadable, not text, or over 100 MB.
+        InvalidArgumentError: The file is missing, unreadable, not text, plainly in another
+            encoding, or over 100 MB.
     """
     from bs4.dammit import UnicodeDammit
 
@@ -69,7 +75,22 @@ def read_text(path: Path) -> str:
                 "it has NUL or undefined bytes, so it is binary or in an unsupported encoding; "
                 "save it as UTF-8 text"
             )
+        if encoding == "windows-1252" and _is_garbled(data):
+            raise UnreadableError(
+                "it is neither UTF-8 nor Windows-1252, so it is damaged or in another encoding, "
+                "such as Windows-1251 or Shift JIS; save it as UTF-8 text"
+            )
         return text
+
+
+def _is_garbled(data: bytes) -> bool:
+    """Whether over a third of what is not ASCII would be nonsense in Windows-1252."""
+    odd = sum(
+        len(found[0])
+        for found in _NOT_WESTERN.finditer(data)
+        if not found["run"] or len(set(found[0])) > 3  # A rule or a row of dots is fine.
+    )
+    return 3 * odd > len(data.translate(None, _ASCII))
 
 
 def lines(text: str) -> Iterator[str]:

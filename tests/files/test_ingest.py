@@ -148,3 +148,12 @@ def test_a_wrong_argument_loads_nothing(session, docs):
 
 async def test_the_async_twin_loads_the_same(session, docs):
     assert sum((await session.aingest(docs)).loaded.values()) == len(texts(session)) == 3
+
+
+def test_an_export_left_in_a_folder_is_not_shared(memory, tmp_path):
+    (folder := tmp_path / "folder").mkdir()
+    memory.session("kim").add("My salary is 90K")
+    memory.export(folder / "backup.jsonl")
+    [reason] = memory.shared.ingest(folder).failed.values()
+    assert "load it with import" in reason
+    assert memory.shared.list() == []

@@ -19,7 +19,8 @@ seeded = settings(
     max_examples=100,
     suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
 )
-words = st.text("abcéñü€’", min_size=1, max_size=8)
+# A random run of accents is what another encoding looks like, and is refused.
+words = st.from_regex("(?:[éñü€’]?[abc]){1,4}", fullmatch=True)
 cells = st.lists(words | st.sampled_from([",", ";", '"', "\n", "|"]), max_size=3).map(
     lambda middle: f"x{''.join(middle)}y"
 )

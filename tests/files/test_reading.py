@@ -224,3 +224,30 @@ def test_a_folder_gives_its_own_visible_supported_files_in_order(tmp_path):
 def test_a_named_file_is_always_found_so_that_it_is_reported(tmp_path):
     given = [tmp_path / "gone.txt", tmp_path / "x.png", Path("x" * 5000), Path("\0")]
     assert list(find(given)) == given
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        "name,city\nИван,Москва".encode("cp1251"),
+        "Привет, мир".encode("koi8-r"),
+        "Καλημέρα κόσμε".encode("cp1253"),
+        "שלום עולם".encode("cp1255"),
+        "東京の会議".encode("shift_jis"),
+        "我们明天开会".encode("gbk"),
+        "안녕하세요".encode("euc-kr"),
+        "It’s a café in Köln, 5 €".encode()[:-1],
+    ],
+)
+def test_another_encoding_is_refused_and_not_garbled(tmp_path, data):
+    (tmp_path / "a").write_bytes(data)
+    with pytest.raises(InvalidArgumentError, match=r"encoding.*save it as UTF-8"):
+        read_text(tmp_path / "a")
+
+
+@pytest.mark.parametrize(
+    "text", ["Þýðing", "jäääär", "Größe", "«\xa0Été\xa0»", "————", "AÇÃO", "“¡Él!”", "Été……"]
+)
+def test_western_text_with_many_accents_is_not_taken_for_garbled(tmp_path, text):
+    (tmp_path / "a").write_bytes(text.encode("cp1252"))
+    assert read_text(tmp_path / "a") == text
