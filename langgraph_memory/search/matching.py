@@ -1,5 +1,7 @@
 """Compares a query with every memory: by words, by names and by meaning."""
 
+import re
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -14,6 +16,9 @@ from langgraph_memory.search.words import Ints, Words, analyse
 
 Scores = NDArray[np.float32]
 
+USER = int(analyse(["user"]).keys[0])
+_MEANS_ME = re.compile(r"^user\b|\bthe user\b|\buser['\u2019]s\b")
+"""How an agent writes "I" and "my". The word then says nothing of the topic."""
 _MOST_TERMS = 32
 _SATURATION, _LENGTH_SHARE = 1.2, 0.5  # BM25's k1 and b
 # The default embedder's cosines in a typical session, and how many memories that belief is worth.
@@ -41,7 +46,7 @@ class Match:
     Attributes:
         exact: The postings of the terms.
         holders: How many rows hold each term.
-        counted: Which terms count: every word, and the pairs that some row holds.
+        counted: Which terms count: the words, and the pairs that some row holds.
         ordinary: Which terms are common English words.
         shares: Each term's share of the query, by its rarity.
         held: By term and row, 1 for the term itself and less for a related word.
@@ -66,6 +71,8 @@ class Match:
         self.exact, self.held = self._find(near)
         self.holders = np.bincount(self.exact.keys, minlength=count)
         self.counted = ~pairs | (self.holders > 0)
+        if count > 1 and _MEANS_ME.search(self.text):
+            self.counted &= self.terms != USER
 
         keys, starts, ends = phrases(self.content)
         names = pool.find("names", np.concatenate((self.terms, keys)))

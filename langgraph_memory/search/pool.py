@@ -21,6 +21,8 @@ class Pool(dict[str, NDArray[Any]]):
         self._sources = [source for source, index in enumerate(indexes) if len(index)]
         self._indexes = [indexes[source] for source in self._sources]
         *self._offsets, self.size = accumulate(map(len, self._indexes), initial=0)
+        self.own = len(indexes[0])
+        """How many rows, from the first, are of the session that asks."""
         for index in self._indexes:
             index.settle(now)
         self.count = int(np.count_nonzero(self["live"]))

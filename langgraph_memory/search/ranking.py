@@ -9,7 +9,7 @@ from langgraph_memory.search.hops import SEEDS, hops
 from langgraph_memory.search.index import Index
 from langgraph_memory.search.matching import Match
 from langgraph_memory.search.pool import Pool
-from langgraph_memory.search.relevance import relevant, singled_out
+from langgraph_memory.search.relevance import close_to_home, relevant, singled_out
 from langgraph_memory.search.signals import SHORTLIST, best, rough, signals
 from langgraph_memory.search.weights import Weights, shipped
 
@@ -17,6 +17,8 @@ _EXACT = 40
 """What being singled out adds to a score: more than the signals can make up."""
 _HOP = 0.9
 """How far a hop raises a score towards its own. The rest orders the rows of one hop."""
+_OWN_PLACE = 5
+"""The lowest place to which other sessions can push the asking session's best memory."""
 
 
 def rank(indexes: Sequence[Index], query: Query, weights: Weights | None = None) -> list[Ranked]:
@@ -58,6 +60,12 @@ def rank(indexes: Sequence[Index], query: Query, weights: Weights | None = None)
     wanted[reached.rows] = allowed[reached.rows]
 
     scores += lift
+    own = close_to_home(match)
+    if len(own := own[wanted[own]]):
+        row = own[best(scores[own], positions[own], 1)[0]]
+        leaders = best(scores, positions, _OWN_PLACE, wanted)
+        if leaders.min() >= pool.own:
+            scores[row] = np.nextafter(scores[leaders[-1]], np.float32(np.inf))
     top = best(scores, positions, query.limit, wanted)
     shown = 1 / (1 + np.exp(scores[top].astype(np.float64) / -8))
     return [

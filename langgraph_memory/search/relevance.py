@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from langgraph_memory.search.index import Mask
-from langgraph_memory.search.matching import Match, Scores
-from langgraph_memory.search.words import Trait, analyse
+from langgraph_memory.search.matching import USER, Match, Scores
+from langgraph_memory.search.words import Ints, Trait, analyse
 
 _RARE = 3
 """The most memories that may hold a term for it to single them out."""
@@ -21,7 +21,6 @@ _GENERIC = frozenset(
         ]
     ).keys.tolist()
 )
-_USER = int(analyse(["user"]).keys[0])
 # Cosines of the default embedder. The best of many strangers looks closer than the best of a few,
 # and a question about oneself is seldom foreign to one's own memories.
 _FLOOR, _PERSONAL_FLOOR, _RISE, _MOST_RISE = 0.15, 0.06, 0.026, 0.18
@@ -46,6 +45,25 @@ def singled_out(match: Match) -> Scores | None:
     return np.array(shares * (shares >= 0.5), np.float32)
 
 
+def _bars(match: Match, count: int) -> tuple[float, float]:
+    """The closeness that keeps a row, and that which the best of so many rows must pass."""
+    if not match.query.calibrated:
+        return 0, 0
+    personal = USER in match.content.keys or np.count_nonzero(match.query_words.having(Trait.SELF))
+    floor = _PERSONAL_FLOOR if personal else _FLOOR
+    return floor, floor + min(_RISE * math.log(max(count, 1)), _MOST_RISE)
+
+
+def close_to_home(match: Match) -> Ints:
+    """Return the asking session's rows that would pass the bar with no other session beside it."""
+    own = match.pool.own
+    if match.cosines is None or own in (0, match.pool.size):
+        return np.zeros(0, np.int64)
+    embedded = match.embedded[:own]
+    _, gate = _bars(match, int(np.count_nonzero(embedded)))
+    return np.flatnonzero(embedded & (match.cosines[:own] + 0.25 * match.coverage[:own] > gate))
+
+
 def relevant(match: Match) -> Mask:
     """Tell which rows may have to do with the query. When in doubt, a row does."""
     pool, keys = match.pool, match.content.keys.tolist()
@@ -59,15 +77,13 @@ def relevant(match: Match) -> Mask:
         sure |= match.period.holds(pool["at"])
     sure &= pool["live"]
     if match.cosines is not None:
-        personal = _USER in keys or np.count_nonzero(match.query_words.having(Trait.SELF))
-        floor = _PERSONAL_FLOOR if personal else _FLOOR
-        gate = floor + min(_RISE * math.log(pool.count), _MOST_RISE)
-        if not match.query.calibrated:
-            floor = gate = 0.0
+        floor, gate = _bars(match, pool.count)
         closeness = (match.cosines + 0.25 * match.coverage) * match.embedded
         found |= closeness > floor
         sure |= closeness > gate
     if not np.count_nonzero(sure):
-        return sure
+        if not len(close_to_home(match)):
+            return sure
+        found[pool.own :] = False
     found |= sure
     return found | found[pool.before] | found[pool.after] if pool.has_turns else found

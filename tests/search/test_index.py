@@ -74,7 +74,7 @@ def test_any_history_ends_like_a_fresh_index_of_the_unexpired(steps):
 @given(st.lists(entries(), unique_by=lambda e: e.position))
 def test_several_indexes_rank_as_one(memories):
     apart = [index_of(e for e in memories if e.thread == thread) for thread in ("a", None, "b")]
-    assert same(answers(apart), answers([index_of(memories)]))
+    assert same(answers([Index(), *apart]), answers([index_of(memories)]))  # The asker is empty.
 
 
 @quick

@@ -238,3 +238,23 @@ def test_a_question_about_the_present_does_not_favour_what_was_stored_today(text
 
 def test_the_word_today_does_not_make_an_unrelated_query_find_everything():
     assert search(EVERYDAY, "What is the boiling point of tungsten today?") == []
+
+
+def test_much_shared_knowledge_neither_hides_nor_buries_a_sessions_memory():
+    kinds = ("name", "order", "travel", "city", "team", "goals", "online", "plans", "job", "film")
+    shared = index_of(
+        f"Form {n} of the council's archive lists each {kinds[n % 10]}" for n in range(200)
+    )
+    for memory, question in PARAPHRASES.items():
+        hits = rank([index_of([memory]), shared], query(question, limit=5))
+        assert 0 in [hit.source for hit in hits], question
+    assert rank([index_of(EVERYDAY[:1]), shared], query(UNRELATED[0])) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "wanted"),
+    [("what car does the user own", "Skoda"), ("What is the user's job?", "nurse")],
+)
+def test_a_question_in_the_third_person_is_not_drawn_to_the_word_user(text, wanted):
+    memories = [*EVERYDAY, "The user is vegetarian", "User's birthday is June 4"]
+    assert wanted in memories[search(memories, text)[0]]
