@@ -12,6 +12,7 @@ from langchain_core.embeddings import Embeddings
 
 from benchmarks.loading import fill
 from langgraph_memory import Memory, get_sessionized_tools
+from langgraph_memory.search import embedding
 from langgraph_memory.search.embedding import DIMENSIONS, Embedder
 
 US = "langgraph_memory"
@@ -50,6 +51,11 @@ class MiniLM(Embeddings):
 
 
 embedder = cache(MiniLM)
+
+
+def forget_recent_queries() -> None:
+    """The embedder would otherwise hand one system the vectors that it made for another."""
+    embedding._local._recent.clear()
 
 
 def ours(memory: Memory, session_id: str, texts: Sequence[str]) -> Subject:

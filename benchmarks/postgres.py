@@ -13,13 +13,14 @@ from benchmarks.texts import Texts
 PACKAGES = ("langmem", "langgraph-checkpoint-postgres", "psycopg")
 
 
-def _time_langmem(run: Run, size: int) -> tuple[speed.Timings, str]:
-    """LangMem's times, and the server's versions."""
+def _time(run: Run, size: int) -> tuple[dict[str, speed.Timings], str]:
+    """Both systems' times, and the server's versions."""
     work, index = Texts(run.data, size), peers.langmem_index()
     with (
         run.database() as url,
         PostgresStore.from_conn_string(url, index=index) as store,
         asyncio.Runner() as loop,
+        speed.ours(run, work.stored, postgres=True) as us,
     ):
         store.setup()
         subject = peers.langmem(work.stored, store)
@@ -27,7 +28,7 @@ def _time_langmem(run: Run, size: int) -> tuple[speed.Timings, str]:
         opening = AsyncPostgresStore.from_conn_string(url, index=index)
         twin = peers.langmem([], loop.run(opening.__aenter__()))
         subject = subject._replace(aadd=twin.aadd, asearch=twin.asearch)
-        timings = speed.time_subject(subject, work, run.size(100, 10), loop)
+        timings = speed.time_in_turns(run, size, {US: us, "LangMem": subject}, loop)
         loop.run(opening.__aexit__(None, None, None))
         server = store.conn.execute(
             "SELECT 'Postgres ' || current_setting('server_version') || ' and pgvector ' || "
@@ -46,8 +47,7 @@ def _recall(run: Run, *, postgres: bool) -> float:
 
 def section(run: Run) -> list[str]:
     size = run.size(6_000, 120)
-    langmem, server = _time_langmem(run, size)
-    systems = {US: speed.time_ours(run, size, postgres=True), "LangMem": langmem}
+    systems, server = _time(run, size)
     found = [
         *speed.against_fastest(systems, "add", size, 2),
         *speed.against_fastest(systems, "search", size, 2),

@@ -5,19 +5,24 @@ import gc
 import statistics
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import product
+from typing import Any
 
 from benchmarks import chart, cognee_peer, peers, texts
 from benchmarks.peers import US, Subject
 from benchmarks.report import Target, number, ratio, table, targets
 from benchmarks.run import Run
 from benchmarks.texts import Texts, query_for
-from benchmarks.timing import Timing, asample
+from benchmarks.timing import Timing, spans_of
 from langgraph_memory.agents.tools import NOTHING
 
 PACKAGES = ("langmem", "mem0ai", "qdrant-client", "cognee", cognee_peer.INTEGRATION)
 OPERATIONS = ("add", "search", "add, then search")
 MODES = ("sync", "async")
+TURNS = 8
+CALLS_A_TURN = {"search": 20, "add, then search": 6, "add": 12}
 Timings = dict[tuple[str, str], Timing]
 """By operation and mode."""
 
@@ -30,11 +35,7 @@ print(time.perf_counter() - start)
 """
 
 
-def time_subject(
-    subject: Subject, work: Texts, calls: int, loop: asyncio.Runner | None = None
-) -> Timings:
-    """Searches go first, so that they meet the stated number of memories."""
-
+def _call(subject: Subject, operation: str, mode: str) -> Callable[[str], Any]:
     def both(text: str) -> None:
         subject.add(text)
         subject.search(query_for(text))
@@ -43,30 +44,46 @@ def time_subject(
         await subject.aadd(text)
         await subject.asearch(query_for(text))
 
-    found = subject.search(query_for(work.stored[-1]))
-    assert found and found != NOTHING, "a search that finds nothing is not worth timing"
-    timings = {}
-    for operation, twins, inputs, most in (
-        ("search", (subject.search, subject.asearch), work.queries, calls * 2),
-        ("add, then search", (both, aboth), work.fresh, calls // 2),
-        ("add", (subject.add, subject.aadd), work.fresh, calls),
-    ):
-        for mode, call in zip(MODES, twins, strict=True):
+    twins = (subject.add, subject.aadd), (subject.search, subject.asearch), (both, aboth)
+    return twins[OPERATIONS.index(operation)][MODES.index(mode)]
+
+
+def time_in_turns(
+    run: Run, size: int, subjects: Mapping[str, Subject], loop: asyncio.Runner | None = None
+) -> dict[str, Timings]:
+    """The systems take short turns on the same texts, so that a slow spell falls on them all.
+
+    Searches go first, so that they meet the stated number of memories.
+    """
+    work = {name: Texts(run.data, size) for name in subjects}
+    for name, subject in subjects.items():
+        found = subject.search(query_for(work[name].stored[-1]))
+        assert found and found != NOTHING, "a search that finds nothing is not worth timing"
+    gc.collect()
+    gc.freeze()  # One system's objects must not lengthen another's collections.
+    timings: dict[str, Timings] = {name: {} for name in subjects}
+    for (operation, calls), mode in product(CALLS_A_TURN.items(), MODES):
+        spans: dict[str, list[float]] = {name: [] for name in subjects}
+        for _, (name, subject) in product(range(run.size(TURNS, 1)), subjects.items()):
+            inputs = work[name].queries if operation == "search" else work[name].fresh
+            peers.forget_recent_queries()
+            turn = spans_of(_call(subject, operation, mode), inputs, calls)
+            spans[name] += (loop or asyncio).run(turn)
             subject.settle()
-            gc.collect()
-            timings[operation, mode] = (loop or asyncio).run(asample(call, inputs, most))
+        for name in subjects:
+            timings[name][operation, mode] = Timing.of(spans[name])
     return timings
 
 
-def time_ours(run: Run, size: int, *, postgres: bool = False) -> Timings:
+@contextmanager
+def ours(run: Run, stored: Sequence[str], *, postgres: bool = False) -> Iterator[Subject]:
     """With default settings, and a worker that has started."""
     with run.store(postgres=postgres, worker=run.size("auto", "external")) as memory:
-        work = Texts(run.data, size)
         memory.session("other").add("This starts the worker.")
-        subject = peers.ours(memory, "user", work.stored)
-        if run.quick:
-            subject = subject._replace(settle=lambda: None)
-        return time_subject(subject, work, run.size(100, 10))
+        subject = peers.ours(memory, "user", stored)
+        subject = subject._replace(settle=run.size(subject.settle, lambda: None))
+        subject.settle()
+        yield subject
 
 
 def timing_table(systems: Mapping[str, Timings]) -> str:
@@ -108,13 +125,11 @@ def section(run: Run) -> list[str]:
     small, large = run.size((400, 6_000), (40, 120))
     at: dict[int, dict[str, Timings]] = {}
     for size in (small, large):
-        calls, work = run.size(100, 10), Texts(run.data, size)
-        langmem = time_subject(peers.langmem(work.stored), work, calls)
-        work = Texts(run.data, size)
-        with run.folder() as folder, peers.mem0(work.stored, folder) as subject:
-            mem0 = time_subject(subject, work, calls)
+        stored = Texts(run.data, size).stored
+        with run.folder() as folder, peers.mem0(stored, folder) as mem0, ours(run, stored) as us:
+            systems = {US: us, "LangMem": peers.langmem(stored), "mem0": mem0}
+            at[size] = time_in_turns(run, size, systems)
         peers.embedder.cache_clear()  # It now knows texts that the next size would time.
-        at[size] = {US: time_ours(run, size), "LangMem": langmem, "mem0": mem0}
     cognee = cognee_peer.figures(run)
     for name, own in cognee.timings.items():
         timings = {(operation, "async"): timing for operation, timing in own.items()}

@@ -27,9 +27,9 @@ class Timing(NamedTuple):
         return cls(float(p50), float(p95), len(seconds))
 
 
-async def asample(
+async def spans_of(
     call: Callable[[Any], Any], inputs: Iterable[Any], calls: int, *, gap: float = 0, warm: int = 1
-) -> Timing:
+) -> list[float]:
     """Time `call` on one input after another, awaiting it if it is async.
 
     The first `warm` calls are not counted, and `gap` seconds pass between calls.
@@ -44,7 +44,14 @@ async def asample(
             await asyncio.sleep(gap)
         elif len(spans) - warm >= ENOUGH and sum(spans[warm:]) > PATIENCE:
             break
-    return Timing.of(spans[warm:])
+    return spans[warm:]
+
+
+async def asample(
+    call: Callable[[Any], Any], inputs: Iterable[Any], calls: int, **options: Any
+) -> Timing:
+    """`spans_of`, summed up."""
+    return Timing.of(await spans_of(call, inputs, calls, **options))
 
 
 def sample(call: Callable[[Any], Any], inputs: Iterable[Any], calls: int, **options: Any) -> Timing:

@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import accumulate
 
-from sqlalchemy import case, func, select, tuple_, update
+from sqlalchemy import bindparam, case, func, select, tuple_, update
 
 from langgraph_memory.errors import GraphError
 from langgraph_memory.ledger.database import Database
+from langgraph_memory.ledger.prepared import Prepared
 from langgraph_memory.ledger.queue import FAILING, URGENT, backoff
 from langgraph_memory.ledger.reading import VERSION, m
 from langgraph_memory.ledger.rows import Values
@@ -20,6 +21,9 @@ from langgraph_memory.types import Extraction
 BATCH_CHARACTERS = 1_000_000
 REBUILD_SECONDS = 0.1
 """The time that a rebuild is left for each memory, before a delete may start it over."""
+_DUE = Prepared(
+    select(s.key, s.due).where(s.due <= bindparam("now")).order_by(s.due).limit(bindparam("most"))
+)
 
 
 class LostClaimError(GraphError):
@@ -28,8 +32,8 @@ class LostClaimError(GraphError):
 
 def due_sessions(db: Database, limit: int) -> list[tuple[str, bool]]:
     """The sessions that need the worker, longest waiting first, and whether each is urgent."""
-    due = select(s.key, s.due).where(s.due <= time.time()).order_by(s.due).limit(limit)
-    return [(row.key, row.due == URGENT) for row in db.rows(due)]
+    due = db.rows(_DUE, {"now": time.time(), "most": limit})
+    return [(row.key, row.due == URGENT) for row in due]
 
 
 def count_model_calls(db: Database, calls: int = 1) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 from sqlalchemy import delete, insert, select, update
 
 from langgraph_memory.ledger.database import Database
+from langgraph_memory.ledger.prepared import Prepared
 from langgraph_memory.ledger.schema import requests, workers
 from langgraph_memory.ledger.workers import SILENCE
 
@@ -16,7 +17,7 @@ ABANDONED = 1_800
 
 r = requests.c
 Message = dict[str, Any]
-_OPEN = select(r.id).where(r.reply.is_(None)).limit(1)
+_OPEN = Prepared(select(r.id).where(r.reply.is_(None)).limit(1))
 
 
 def submit(db: Database, keys: Sequence[str], body: Message) -> str:

@@ -154,9 +154,6 @@ class _Local:
 
     def pieces(self, text: str, between: Between = None) -> list[Vectors]:
         """Embed each piece alone: the int8 model's answer for a text depends on its batch."""
-        # A question that was just searched for is often stored next, as a turn.
-        if known := self._recent.pop(hash(text), None):
-            return known
         first = self._tokenizer.encode(text)
         vectors = []
         for piece in (first, *first.overflowing):
@@ -166,6 +163,10 @@ class _Local:
             inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": kinds}
             vectors.append(self.session.run(None, inputs)[0][0].sum(0))
         return vectors
+
+    def document(self, text: str, between: Between) -> list[Vectors]:
+        """Embed a memory. A question that was just searched for is often stored next, as a turn."""
+        return self._recent.pop(hash(text), None) or self.pieces(text, between)
 
     def query(self, text: str) -> Vectors:
         """Embed a query, and keep its vectors for a little while, by its hash."""
@@ -238,7 +239,7 @@ class Embedder:
         self.load()
         with _failing_as("the embedder failed"):
             if self._embeddings is None:
-                embedded = (_local.pieces(text, between) for text in texts)
+                embedded = (_local.document(text, between) for text in texts)
                 found = [_unit(pieces, len(pieces)) for pieces in embedded]
             else:
                 found = self._provided(self._embeddings, texts)
