@@ -34,6 +34,7 @@ class Lesson(NamedTuple):
 def _lesson(fold: int, index: Index, query: Query, evidence: Collection[int]) -> Lesson:
     pool = Pool([index], query.now)
     match = Match(pool, query)
+    match.by_meaning(query)
     rows = best(rough(match), pool["position"], SHORTLIST)
     right = np.isin(pool["position"][rows], list(evidence))
     parts = *signals(match, rows), right / np.float32(len(evidence)), ~right

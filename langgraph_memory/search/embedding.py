@@ -33,7 +33,7 @@ _RETRY_SECONDS = 30
 _RECENT = 64
 
 Between = Callable[[], None] | None
-"""Called before each step of a long job, which it may end by raising a `BaseException`."""
+"""Called before each run of the local model. It may end the job by raising a `BaseException`."""
 
 
 def cache_dir() -> Path:
@@ -168,9 +168,9 @@ class _Local:
         """Embed a memory. A question that was just searched for is often stored next, as a turn."""
         return self._recent.pop(hash(text), None) or self.pieces(text, between)
 
-    def query(self, text: str) -> Vectors:
+    def query(self, text: str, between: Between) -> Vectors:
         """Embed a query, and keep its vectors for a little while, by its hash."""
-        vectors = self._recent[hash(text)] = self.pieces(text)
+        vectors = self._recent[hash(text)] = self.pieces(text, between)
         while len(self._recent) > _RECENT:
             self._recent.popitem(last=False)
         return sum(vectors[1:], vectors[0])
@@ -223,14 +223,14 @@ class Embedder:
         if not self.loaded:
             _local.load(progress)
 
-    def query(self, text: str) -> Vectors:
+    def query(self, text: str, between: Between = None) -> Vectors:
         """Return a query's unit vector. A long query is read by its beginning and its end."""
         if len(text) > _CHARACTERS:
             text = f"{text[: _CHARACTERS // 2]} {text[1 - _CHARACTERS // 2 :]}"
         self.load()
         with _failing_as("the embedder failed"):
             embed = self._embeddings
-            vector = _local.query(text) if embed is None else embed.embed_query(text)
+            vector = _local.query(text, between) if embed is None else embed.embed_query(text)
             unit: Vectors = _unit([vector], 1)[0]
         return unit
 

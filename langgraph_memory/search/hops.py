@@ -15,6 +15,8 @@ SEEDS = 6
 _SHARES = np.array([0.02, 0.5, 0.005, 0.1])
 _FALLS = np.array([1, 0.5, 1, 1])
 _FROM_PART = 0.1
+_FAINTEST = 1e-5
+"""A smaller share, along a name that very many memories have, is no reason to show one."""
 
 
 class Hops(NamedTuple):
@@ -40,6 +42,8 @@ def hops(pool: Pool, seeds: Ints, scores: Scores) -> Hops:
     kind = name * len(_SHARES) + role
     rivals = np.bincount(kind)[kind] * np.bincount(name)[name] ** _FALLS[role]
     shares = _SHARES[role] * np.where(partial, _FROM_PART, 1)[name] / rivals
-    passed = scores[seed[name]] + np.log(shares, dtype=np.float32)
-    order = np.lexsort((-seed[name], passed))
-    return Hops(rows[order], passed[order], seeds[seed[name[order]]])
+    felt = (shares >= _FAINTEST).nonzero()[0]
+    rows, origin = rows[felt], seed[name[felt]]
+    passed = scores[origin] + np.log(shares[felt], dtype=np.float32)
+    order = np.lexsort((-origin, passed))
+    return Hops(rows[order], passed[order], seeds[origin[order]])

@@ -44,6 +44,11 @@ class Cached:
         self.counted = 0
         self._clock = self._epoch = self._offered = 0
 
+    @property
+    def version(self) -> tuple[int, int]:
+        """Changes whenever the index does."""
+        return self._epoch, self._clock
+
     def follow(self, db: Database) -> None:
         """Take in what has changed."""
         values = {"session": self.key, "clock": self._clock}

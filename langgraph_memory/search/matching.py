@@ -43,6 +43,8 @@ def _terms(pool: Pool, content: Words) -> tuple[Ints, Mask]:
 class Match:
     """How each row of a pool meets a query. A term is a word, or a pair whose order matters.
 
+    Making one matches words and names, which need no vector; `by_meaning` adds the rest.
+
     Attributes:
         exact: The postings of the terms.
         holders: How many rows hold each term.
@@ -92,6 +94,9 @@ class Match:
             found = Found(names.keys[about] - count, names.rows[about], names.values[about])
             self._name_subjects(found, keys, starts, ends)
 
+    def by_meaning(self, query: Query) -> None:
+        """Finish the match, with the same query once it has its vector."""
+        pool, self.query = self.pool, query
         self.embedded: Mask = pool["live"] & (pool["size"] > 0) & (query.vector is not None)
         self.belief = _BELIEF if query.calibrated else 0
         self.meaning: Scores = _UNEMBEDDED * self.coverage

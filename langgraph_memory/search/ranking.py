@@ -21,24 +21,38 @@ _OWN_PLACE = 5
 """The lowest place to which other sessions can push the asking session's best memory."""
 
 
-def rank(indexes: Sequence[Index], query: Query, weights: Weights | None = None) -> list[Ranked]:
+def by_words(indexes: Sequence[Index], query: Query) -> Match | None:
+    """The part of `rank` that does not need the query's vector. None means that nothing can hit."""
+    if not any(map(len, indexes)):
+        return None
+    pool = Pool(indexes, query.now)
+    return Match(pool, query) if pool.count else None
+
+
+def rank(
+    indexes: Sequence[Index],
+    query: Query,
+    weights: Weights | None = None,
+    begun: Match | None = None,
+) -> list[Ranked]:
     """Return the memories that best answer a query, the best first.
 
     Args:
         indexes: The sessions to search as one. The caller holds their locks.
         query: The search. Its `limit` cuts the ranking and never reorders it.
         weights: Other weights than the package's, for benchmarks.
+        begun: What `by_words` gave, if the indexes have not changed since.
 
     Returns:
         Memories with scores between 0 and 1, which compare only within one search.
     """
-    if not any(map(len, indexes)) or query.limit < 1:
+    if query.limit < 1 or not (match := begun or by_words(indexes, query)):
         return []
-    pool = Pool(indexes, query.now)
+    pool = match.pool
     allowed = pool.allowed(query)
     if not np.count_nonzero(allowed):
         return []
-    match = Match(pool, query)
+    match.by_meaning(query)
     wanted = allowed & relevant(match) if query.cutoff else allowed.copy()
     if not np.count_nonzero(wanted):
         return []

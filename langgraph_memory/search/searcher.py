@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 from operator import attrgetter
 from typing import Any
@@ -15,7 +16,9 @@ from langgraph_memory.ledger.database import Database
 from langgraph_memory.ledger.sessions import SHARED
 from langgraph_memory.search.entry import Query, Ranked
 from langgraph_memory.search.indexes import Cached, Indexes, locked
-from langgraph_memory.search.ranking import rank
+from langgraph_memory.search.matching import Match
+from langgraph_memory.search.overlap import Overlap
+from langgraph_memory.search.ranking import by_words, rank
 from langgraph_memory.search.vectors import Vectorizer
 from langgraph_memory.types import Hit
 
@@ -53,17 +56,27 @@ class Searcher:
         self, keys: Sequence[str], text: str, *, by_meaning: bool = True, **filters: Any
     ) -> Callable[[int], list[Ranked]]:
         """A function from a limit to that many of the best. `filters` are fields of `Query`."""
-        vector = self._vectorizer.query(text) if by_meaning else None
-        known = vector is not None
-        cached = self._current(keys, check=known, embed=known and len(keys) <= _MOST_TO_EMBED)
-        now, default = time.time(), self._vectorizer.embedder.is_default
+        default = self._vectorizer.embedder.is_default
+        query = Query(text, None, 0, time.time(), calibrated=default, **filters)
+        # The local model leaves the interpreter free, so the words are matched meanwhile.
+        early = Overlap(lambda: self._begin(keys, query, embed=True))
+        vector = self._vectorizer.query(text, early.start) if by_meaning else None
+        cached, versions, begun = early.result() or self._begin(keys, query, vector is not None)
 
         def best(limit: int) -> list[Ranked]:
             with locked(cached) as indexes:
-                most = min(limit, sum(map(len, indexes)))
-                return rank(indexes, Query(text, vector, most, now, calibrated=default, **filters))
+                final = replace(query, vector=vector, limit=min(limit, sum(map(len, indexes))))
+                unchanged = versions == [each.version for each in cached]
+                return rank(indexes, final, begun=begun if unchanged else None)
 
         return best
+
+    def _begin(
+        self, keys: Sequence[str], query: Query, embed: bool
+    ) -> tuple[list[Cached], list[tuple[int, int]], Match | None]:
+        cached = self._current(keys, check=embed, embed=embed and len(keys) <= _MOST_TO_EMBED)
+        with locked(cached) as indexes:
+            return cached, [each.version for each in cached], by_words(indexes, query)
 
     def search(self, keys: Sequence[str], text: str, limit: int, **options: Any) -> list[Hit]:
         """The best hits over these sessions, the first of which asks. See `ranking`."""

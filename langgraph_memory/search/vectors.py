@@ -94,11 +94,11 @@ class Vectorizer:
         )
         raise StoreError(self.problem)
 
-    def query(self, text: str) -> Vectors | None:
+    def query(self, text: str, between: Between = None) -> Vectors | None:
         """A query's vector, or None while the embedder is down."""
         try:
             self._signature()
-            vector = self.embedder.query(text)
+            vector = self.embedder.query(text, between)
         except ModelError as error:
             self.problem, self._down = str(error), True
             return None
