@@ -1,60 +1,68 @@
-"""Statements on the paths of `add` and `search`, where SQLAlchemy would cost more than SQLite."""
+"""Statements on the paths of `add` and `search`, where SQLAlchemy costs more than the database."""
 
-import sqlite3
 from collections import namedtuple
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, TypeDecorator
 from sqlalchemy.exc import DBAPIError
 
 Values = Mapping[str, Any]
 
 
 class Prepared:
-    """A Core statement. On SQLite it is compiled once and run on the driver's own cursor.
+    """A Core statement that is compiled once, and run on the driver's own cursor.
 
-    Its rows are named tuples there, with SQLAlchemy's `_mapping`, and a Boolean reads as 0 or 1.
+    Its rows are named tuples with SQLAlchemy's `_mapping`, in which a Boolean may read as 0 or 1.
     """
 
     def __init__(self, statement: Any) -> None:
         self._statement = statement
-        self._plans: dict[tuple[str, ...], _Plan] = {}
+        self._plans: dict[tuple[str, ...], Callable[[Any, Any], Sequence[Any]]] = {}
 
     def __call__(self, connection: Connection, values: Values | list[Any]) -> Sequence[Any]:
         """Run it, once for each mapping of a list."""
-        if connection.dialect.name != "sqlite":
-            result = connection.execute(self._statement, values)
-            return result.all() if result.returns_rows else []
-        # The names given decide which columns an insert or an update sets.
-        names = tuple(values[0] if isinstance(values, list) else values)
-        if not (plan := self._plans.get(names)):
-            plan = self._plans[names] = _Plan(self._statement, connection, names)
-        driver: Any = connection.connection.dbapi_connection
-        try:
-            return plan.run(driver, values)
-        except sqlite3.Error as error:
-            raise DBAPIError(None, None, error) from error
+        dialect = connection.dialect
+        local = dialect.name == "sqlite"
+        if local or self._statement.is_select:
+            # The names given decide which columns an insert or an update sets.
+            key = (dialect.name, *(values[0] if isinstance(values, list) else values))
+            if not (plan := self._plans.get(key)):
+                kind = _Positional if local else _Named
+                plan = self._plans[key] = kind(self._statement, connection, key[1:]).run
+            try:
+                return plan(connection.connection.dbapi_connection, values)
+            except dialect.loaded_dbapi.Error as error:
+                if local:
+                    raise DBAPIError(None, None, error) from error
+        # A server's failures, and so its writes, are left to SQLAlchemy, which reconnects.
+        result = connection.execute(self._statement, values)
+        return result.all() if result.returns_rows else []
 
 
 class _Plan:
     def __init__(self, statement: Any, connection: Connection, names: Sequence[str]) -> None:
+        self._dialect = connection.dialect
         compiled = statement.compile(connection, column_keys=names)
         self._sql, self._order = str(compiled), compiled.positiontup
-        binds = {name: bind for bind, name in compiled.bind_names.items()}
-        self._fixed = {name: bind.value for name, bind in binds.items() if name not in names}
-        self._lists = [name for name, bind in binds.items() if bind.expanding]
-        columns = getattr(statement, "exported_columns", {}).keys()
-        kind: Any = namedtuple("Row", columns, rename=True)  # type: ignore[misc]
+        self._binds = {name: bind for bind, name in compiled.bind_names.items()}
+        self._fixed = {name: bind.value for name, bind in self._binds.items() if name not in names}
+        self._lists = [name for name, bind in self._binds.items() if bind.expanding]
+        self._columns: Any = getattr(statement, "exported_columns", {})
+        kind: Any = namedtuple("Row", self._columns.keys(), rename=True)  # type: ignore[misc]
         kind._mapping = property(kind._asdict)  # type: ignore[attr-defined]
         self._row: Callable[[Any], Any] = partial(tuple.__new__, kind)
+
+
+class _Positional(_Plan):
+    """For sqlite3, which takes a list as one mark for each value."""
 
     def _ordered(self, values: Values) -> list[Any]:
         given = {**self._fixed, **values} if self._fixed else values
         return [given[name] for name in self._order]
 
-    def run(self, driver: sqlite3.Connection, values: Values | list[Any]) -> Sequence[Any]:
+    def run(self, driver: Any, values: Values | list[Any]) -> Sequence[Any]:
         if isinstance(values, list):
             driver.executemany(self._sql, map(self._ordered, values))
             return []
@@ -64,3 +72,28 @@ class _Plan:
         if self._lists:
             ordered = [v for each in ordered for v in (each if isinstance(each, list) else [each])]
         return list(map(self._row, driver.execute(sql, ordered)))
+
+
+class _Named(_Plan):
+    """For psycopg, which takes a list as an array, and needs `AnyText` escaped."""
+
+    def __init__(self, statement: Any, connection: Connection, names: Sequence[str]) -> None:
+        super().__init__(statement, connection, names)
+        for name in self._lists:
+            self._sql = self._sql.replace(f"IN (__[POSTCOMPILE_{name}])", f"= ANY(%({name})s)")
+        self._going = self._escaping(self._binds.items())
+        self._coming = self._escaping(enumerate(self._columns))
+
+    def _escaping(self, typed: Any) -> list[tuple[Any, Any]]:
+        kinds = [(place, each.type.dialect_impl(self._dialect)) for place, each in typed]
+        return [pair for pair in kinds if isinstance(pair[1], TypeDecorator)]
+
+    def run(self, driver: Any, values: Any) -> Sequence[Any]:
+        given = {**self._fixed, **values}
+        for name, kind in self._going:
+            given[name] = kind.process_bind_param(given[name], self._dialect)
+        found = [list(row) for row in driver.execute(self._sql, given).fetchall()]
+        for place, kind in self._coming:
+            for row in found:
+                row[place] = kind.process_result_value(row[place], self._dialect)
+        return list(map(self._row, found))

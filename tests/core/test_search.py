@@ -1,6 +1,7 @@
 """Searching through a session, with the real embedder."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
 import pytest
@@ -146,6 +147,19 @@ def test_the_default_embedder_cannot_take_a_store_that_a_custom_one_wrote(locati
             other.default.search("hives")
         provider.down = False
         assert custom.default.search("seafood allergy")
+
+
+def test_searches_beside_writes_always_find_what_was_written(memory):
+    memory.default.add_many(FILLER)
+
+    def write_and_find(n):
+        added = memory.default.add(f"Locker {n} has the code zq{n}x")
+        found = memory.default.search(f"zq{n}x")[0].id
+        memory.default.delete(added.id)
+        return found == added.id and f"zq{n}x" not in memory.default.recall(f"zq{n}x")
+
+    with ThreadPoolExecutor(6) as pool:
+        assert all(pool.map(write_and_find, range(120)))
 
 
 def hit(text, **fields):
