@@ -20,7 +20,7 @@ from langgraph_memory import Memory, asking
 from langgraph_memory.errors import GraphError, StoreError
 from langgraph_memory.twins import blocking
 from tests.model_server import ModelServer
-from tests.servers.postgres import OwnPostgres, ending, start_worker
+from tests.servers.postgres import OwnPostgres, ending, sql, start_worker
 
 APPS, WORKERS = 4, 2
 CODE = re.compile(r"Code\d+x\d+")
@@ -146,6 +146,9 @@ class Soak:
             time.sleep(1)
         self.counts.update(batches=status.batches, model_calls=status.model_calls)
         self.counts["seconds to drain"] = round(time.monotonic() - began)
+        common = "SELECT tablename FROM pg_tables WHERE schemaname = 'public'"
+        if tables := sql(memory._backend.settings.location, common):
+            self.violation(f"cognee made tables that belong to no session: {tables}")
         for name in range(self.sessions):
             session = memory.session(name)
             key = session._scope.key

@@ -17,7 +17,7 @@ from langgraph_memory.ledger.database import Database
 from langgraph_memory.settings import Settings
 
 POLL = 0.025
-SESSIONS_AT_ONCE = 4
+SESSIONS_AT_ONCE = 6
 """Sessions overlap while they wait for a model. Twice as many run while someone asks."""
 QUESTIONS_AT_ONCE = 16
 IDLE_WITH_APP = 60.0

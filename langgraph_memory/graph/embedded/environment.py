@@ -59,6 +59,16 @@ _STORES = {
 }
 
 
+def search_path(asked: str, extension_schema: str) -> str:
+    """The search path for one that cognee asks for: a dataset's schema, then pgvector's.
+
+    A table is created in the first schema that exists. Once another worker has dropped the
+    dataset's, that would be pgvector's, where every session would find the table and write to it.
+    Postgres refuses to create one in pg_catalog.
+    """
+    return asked.replace(", public", f", pg_catalog, {extension_schema}")
+
+
 def load_cognee(folder: Path, *, postgres: bool) -> None:
     """Set this process's environment for cognee, then import it."""
     if f"{__package__}.engine" in sys.modules:

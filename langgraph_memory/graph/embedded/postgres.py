@@ -14,7 +14,7 @@ from cognee.infrastructure.databases.vector.create_vector_engine import _create_
 from sqlalchemy import Engine, event, make_url, text
 
 from langgraph_memory.graph.embedded.datasets import set_up
-from langgraph_memory.graph.embedded.environment import STAND_IN_HOST
+from langgraph_memory.graph.embedded.environment import STAND_IN_HOST, search_path
 from langgraph_memory.graph.engine import RefusedError
 
 SCHEMA = "langgraph_memory_cognee"
@@ -45,7 +45,7 @@ class Postgres:
         """
         if options.get("host") == STAND_IN_HOST:
             path = options.get("server_settings", {}).get("search_path", SCHEMA)
-            path = path.replace(", public", f", {self._extension_schema}")
+            path = search_path(path, self._extension_schema)
             options.clear()
             options.update(dsn=self._dsn, timeout=10, server_settings={"search_path": path})
 
