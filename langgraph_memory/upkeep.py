@@ -86,6 +86,7 @@ class Upkeep(ForkAware):
                     if time.monotonic() - looked >= TICK:
                         looked = time.monotonic()
                         turns.promote_due(self._db)
+                        self._db.replan()
                         if queue.needs_worker(self._db) or queue.needs_scrub(self._db):
                             self._launcher.ensure()
                     pause = 0.001 if self._embed() else TICK

@@ -14,6 +14,7 @@ from langgraph_memory.errors import StoreError
 from langgraph_memory.forking import ForkAware
 from langgraph_memory.ledger.dialects import Postgres, Sqlite
 from langgraph_memory.ledger.prepared import Prepared
+from langgraph_memory.ledger.schema import metadata
 
 CONNECTIONS = 8
 Parameters = Mapping[str, Any] | None
@@ -131,6 +132,11 @@ class Database(ForkAware):
         """Write with one statement, and count the rows that it changed."""
         with self.write() as connection:
             return connection.execute(statement, values).rowcount
+
+    def replan(self) -> None:
+        """Keep the plans that were made for small tables from running on large ones."""
+        with _Loan(self) as connection:
+            self.dialect.replan(connection, metadata.tables)
 
 
 class _Loan:

@@ -5,14 +5,23 @@ import os
 import re
 import sqlite3
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
-from sqlalchemy import Connection, NullPool, Table, Text, TypeDecorator, create_engine, event
+from sqlalchemy import (
+    Connection,
+    Insert,
+    NullPool,
+    Table,
+    Text,
+    TypeDecorator,
+    create_engine,
+    event,
+)
 from sqlalchemy.dialects import sqlite
 from sqlalchemy.engine import URL, Dialect, ExceptionContext, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError
@@ -42,13 +51,26 @@ _SETTINGS = f"""
     SELECT set_config('synchronous_commit', 'on', false)
     WHERE current_setting('synchronous_commit') = 'off'
 """
+# Each statement is written for an index, and one plan must suit the smallest and largest sessions.
+_PLANNING = """
+    SET enable_seqscan = off; SET enable_bitmapscan = off;
+    SET jit = off; SET max_parallel_workers_per_gather = 0
+"""
 _SAMPLED_TEXT = f"""
     SELECT attrelid::regclass::text, quote_ident(attname)
     FROM pg_attribute JOIN pg_class ON pg_class.oid = attrelid
-    WHERE relnamespace = '{SCHEMA}'::regnamespace AND relkind = 'r' AND atttypid = 'text'::regtype
-    AND attstattarget IS DISTINCT FROM 0
-    AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = attrelid AND attnum = ANY(indkey))
+    WHERE relnamespace = '{SCHEMA}'::regnamespace AND relkind = 'r'
+    AND atttypid IN ('text'::regtype, 'bytea'::regtype) AND attstattarget IS DISTINCT FROM 0
 """
+# An analysis from outside a transaction counts its pages, but not its rows.
+_DOUBLED = """
+    SELECT string_agg(oid::regclass::text, ',') FROM pg_class
+    WHERE oid = ANY(%s::regclass[]) AND (
+        pg_relation_size(oid) / 8192 > 2 * relpages + 16
+        OR pg_stat_get_xact_tuples_inserted(oid) > reltuples + 200
+    )
+"""
+_BULK = 200
 _NO_TABLE = "42P01"
 
 
@@ -123,6 +145,9 @@ class Sqlite:
         """Hold a session for one worker. A folder has only one."""
         yield lambda: True
 
+    def replan(self, connection: Connection, tables: Iterable[str]) -> None:
+        """Have statements planned afresh if a table has outgrown them. SQLite's never are."""
+
     def scrub(self, connection: Connection) -> bool:
         """Remove deleted bytes from the files. False means that a reader was in the way."""
         # secure_delete misses the copies that a page keeps after its rows were moved.
@@ -151,6 +176,7 @@ class Postgres:
             raise StoreError("Postgres needs this package's `postgres` extra") from None
         event.listen(self.engine, "connect", self._prepare, insert=True)
         event.listen(self.engine, "handle_error", self._note_removal)
+        event.listen(self.engine, "after_execute", self._note_bulk)
         # Only this host's worker lock and scratch files. Others can read the folder's name.
         place = f"{Path.home()} {url.difference_update_query(['password'])!r}"
         digest = hashlib.sha256(place.encode()).hexdigest()[:16]
@@ -162,7 +188,7 @@ class Postgres:
     @staticmethod
     def _prepare(connection: Any, _: object) -> None:
         connection.autocommit = True
-        connection.execute(_SETTINGS)
+        connection.execute(f"{_PLANNING}; {_SETTINGS}")
 
     def _note_removal(self, context: ExceptionContext) -> None:
         error = context.original_exception
@@ -170,6 +196,11 @@ class Postgres:
         no_database = re.search(r'FATAL: +database ".*" does not exist', str(error))
         if no_database or getattr(error, "sqlstate", None) == _NO_TABLE:
             self._removed = True
+
+    def _note_bulk(self, connection: Connection, statement: Any, many: Sized, *_: object) -> None:
+        # Each page of a load looks for repeats among the pages before it.
+        if len(many) >= _BULK and isinstance(statement, Insert):
+            self.replan(connection, [statement.table.name])
 
     def removed(self) -> bool:
         """Whether the database or the schema was found to have been dropped."""
@@ -188,7 +219,8 @@ class Postgres:
             if not holder.exec_driver_sql(f"SELECT to_regnamespace('{SCHEMA}')").scalar():
                 holder.exec_driver_sql(f"CREATE SCHEMA {SCHEMA}")
             yield
-            # The planner's statistics quote rows, and would keep a deleted one's text.
+            # The planner's statistics quote rows, and would keep a deleted one's text. They would
+            # also let many small sessions talk it into scanning a large one.
             for table, column in holder.exec_driver_sql(_SAMPLED_TEXT).all():
                 holder.exec_driver_sql(f"ALTER TABLE {table} ALTER {column} SET STATISTICS 0")
 
@@ -211,6 +243,11 @@ class Postgres:
                 yield partial(succeeds, "SELECT 1") if won else None
             finally:
                 succeeds("SELECT pg_advisory_unlock_all()")  # Closing frees it a little later.
+
+    def replan(self, connection: Connection, tables: Iterable[str]) -> None:
+        # Autovacuum would do this too, but a minute later.
+        if grown := connection.exec_driver_sql(_DOUBLED, (list(tables),)).scalar():
+            connection.exec_driver_sql(f"ANALYZE (SKIP_LOCKED) {grown}")
 
     def scrub(self, connection: Connection) -> bool:
         """Free the deleted rows. The server's WAL and backups are out of a client's reach."""

@@ -14,6 +14,7 @@ from sqlalchemy import (
     bindparam,
     exists,
     func,
+    literal_column,
     or_,
     select,
 )
@@ -94,7 +95,9 @@ def _outdated(owner: Any, memory: Any, place: Any, version: Any) -> ColumnElemen
     origin = message_links.alias("origin").c
 
     def has(column: Any, *conditions: Any) -> ColumnElement[bool]:
-        return exists().where(column == owner, *conditions).correlate_except(column.table)
+        # The offset keeps Postgres from reading the whole table into a hash, for each statement.
+        found = select(column).where(column == owner, *conditions).offset(literal_column("0"))
+        return found.correlate_except(column.table).exists()
 
     current = has(m.session, m.position == place, m.id == memory, m.version == version, _ALIVE)
     replaced = has(h.session, h.id == memory, h.version == version)
