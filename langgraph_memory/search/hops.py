@@ -12,8 +12,9 @@ from langgraph_memory.search.words import Ints
 SEEDS = 6
 # By the role of a name in the memory at the far end (mentioned, subject, part of a mention, part
 # of the subject): the share of the odds that passes, and how fast it falls as the name gets common.
-_SHARES = np.array([0.02, 0.5, 0.005, 0.1])
-_FALLS = np.array([1, 0.5, 1, 1])
+# None passes to an author's roles, which also stand for the seed itself.
+_SHARES = np.array([0.02, 0.5, 0.005, 0.1, 0, 0, 0, 0])
+_FALLS = np.array([1, 0.5, 1, 1, 1, 1, 1, 1])
 _FROM_PART = 0.1
 _FAINTEST = 1e-5
 """A smaller share, along a name that very many memories have, is no reason to show one."""
@@ -35,15 +36,16 @@ def hops(pool: Pool, seeds: Ints, scores: Scores) -> Hops:
     named = roles != Role.AUTHOR
     keys, seed, partial = keys[named], seed[named], roles[named] >= Role.PART
     found = pool.find("names", keys)
+    # Shares are worked out by name and role, since thousands of rows may have both in common.
+    kinds = found.keys * len(_SHARES) + found.values
+    kinds[found.rows == seeds[seed][found.keys]] |= Role.AUTHOR
+    counts = np.bincount(kinds, minlength=len(keys) * len(_SHARES)).reshape(-1, len(_SHARES))
     # Frank Lloyd leads to Frank and to Frank Lloyd, but not to Frank Sinatra.
-    kept = found.values < np.where(partial, Role.PART, Role.AUTHOR)[found.keys]
-    kept &= found.rows != seeds[seed][found.keys]
-    name, rows, role = (column[kept] for column in found)
-    kind = name * len(_SHARES) + role
-    rivals = np.bincount(kind)[kind] * np.bincount(name)[name] ** _FALLS[role]
-    shares = _SHARES[role] * np.where(partial, _FROM_PART, 1)[name] / rivals
-    felt = (shares >= _FAINTEST).nonzero()[0]
-    rows, origin = rows[felt], seed[name[felt]]
-    passed = scores[origin] + np.log(shares[felt], dtype=np.float32)
+    counts[partial, Role.PART :] = counts[:, Role.AUTHOR :] = 0
+    rivals = np.where(counts, counts * counts.sum(1, keepdims=True) ** _FALLS, np.inf)
+    shares = (_SHARES * np.where(partial, _FROM_PART, 1)[:, None] / rivals).ravel()
+    felt = (shares >= _FAINTEST)[kinds].nonzero()[0]
+    rows, origin = found.rows[felt], seed[found.keys[felt]]
+    passed = scores[origin] + np.log(shares[kinds[felt]], dtype=np.float32)
     order = np.lexsort((-origin, passed))
     return Hops(rows[order], passed[order], seeds[origin[order]])
