@@ -1,6 +1,10 @@
 """All the commands, in the order that `--help` lists them."""
 
-from langgraph_memory.cli import demo, moving, operating, reading, skills, writing
+from typing import Annotated
+
+import typer
+
+from langgraph_memory.cli import demo, moving, operating, output, reading, skills, writing
 from langgraph_memory.cli.common import new_app
 
 app = new_app(
@@ -11,3 +15,20 @@ app = new_app(
 for part in (writing, reading, moving, operating, demo):
     app.add_typer(part.app)
 app.add_typer(skills.app, name="skills")
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        output.say(version("langgraph-memory-cognee"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass

@@ -1,6 +1,7 @@
 """Each command does its job, and fails in one line with the right exit code."""
 
 import time
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -21,6 +22,11 @@ READING = ["search x", "ask x", "list", "sessions", "status", "graph", "export x
 
 def texts(records):
     return [each["text"] for each in records]
+
+
+def test_the_version_is_the_projects(cli):
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+    assert cli("--version").stdout == f"{project['version']}\n"
 
 
 def test_what_one_command_adds_the_next_finds(cli, memory):
