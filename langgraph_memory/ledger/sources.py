@@ -39,17 +39,18 @@ def load(
                 change.connection.execute(delete(files).where(known))
                 current.update(row["position"] for row in writing.add(change, page, settings.model))
     except Exception:
-        _remove(db, scope, current - old)
+        _remove(db, scope, current - old, settings.max_delay)
         raise
-    _remove(db, scope, old - current)
+    _remove(db, scope, old - current, settings.max_delay)
     with changing(db, scope) as change:
         change.connection.execute(delete(files).where(known))
         change.connection.execute(insert(files).values(session=scope.key, path=path, digest=digest))
     return len(current)
 
 
-def _remove(db: Database, scope: Scope, positions: set[int]) -> None:
+def _remove(db: Database, scope: Scope, positions: set[int], delay: float) -> None:
     remaining = iter(positions)
     while page := list(islice(remaining, _PAGE)):
         with changing(db, scope) as change:
             forgetting.remove(change, m.position.in_(page))
+            forgetting.purge(change, delay)

@@ -161,6 +161,19 @@ def test_deleted_and_erased_text_is_in_no_result_and_no_file(graph_memory, user)
         assert files_holding(location, "keepsake") == files_holding(location, f"{user}") == []
 
 
+def test_text_that_was_cut_from_a_file_is_purged_with_no_flush(graph_memory, user, tmp_path):
+    location, session = graph_memory._backend.settings.location, graph_memory.session(user)
+    path, kept = tmp_path / "staff.csv", "name,word\nMara Voss,Keepsafe\n"
+    path.write_text(f"{kept}Kim Osei,Redactrax\n")
+    session.ingest(path)
+    assert "redactrax" in in_graph(session)
+    path.write_text(kept)
+    session.ingest(path)
+    eventually(lambda: not graph_memory.status().purges)
+    eventually(lambda: ON_POSTGRES or not files_holding(location, "redactrax"))
+    assert ("redactrax" in in_graph(session), "keepsafe" in in_graph(session)) == (False, True)
+
+
 def test_dates_at_the_ends_of_the_calendar_reach_the_graph(graph_memory, user):
     session = graph_memory.session(user)
     session.add("The Acme licence runs from 0001-01-01 until 9999-12-31")
