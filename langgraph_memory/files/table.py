@@ -15,6 +15,7 @@ from langgraph_memory.files.splitting import clip
 from langgraph_memory.files.text import MAX_FILE_BYTES, UnreadableError, lines
 
 _SAMPLE_ROWS = 50
+_FIGURE = re.compile(r"\W{0,2}\d")
 _DECLARATION = re.compile(r'\n*"?sep=([^\n"])"?[,;\t ]*\n', re.IGNORECASE)
 
 
@@ -42,7 +43,9 @@ def records(text: str, delimiters: str) -> Iterator[list[str]]:
     sample = list(islice(rows, _SAMPLE_ROWS))
     if not sample:
         return
-    first = _find_header(sample)
+    top = enumerate(islice(lines(text), sample[-1].line), 1)
+    prose = {number for number, line in top if f"{delimiter} " in line and '"' not in line}
+    first = _find_header(sample, prose)
     header = sample[first]
     titles = [" ".join(cell.split()) for cell in header.cells]
     names = [clip(title) or f"column {number}" for number, title in enumerate(titles, 1)]
@@ -75,15 +78,29 @@ def _fit(text: str, delimiter: str) -> tuple[bool, float, int]:
     return is_table, count if is_table else 0, width
 
 
-def _find_header(sample: list[_Row]) -> int:
-    """Skip the titles: rows at the top that fill few of the columns which the rest fill."""
+def _names_columns(row: _Row, rest: list[_Row]) -> bool:
+    """Whether a row is all words, above a column that is all figures."""
+    columns = zip(*(other.cells for other in rest), strict=False)
+    return all(cell[:1].isalpha() for cell in row.cells) and any(
+        all(map(_FIGURE.match, column)) for column in columns
+    )
+
+
+def _find_header(sample: list[_Row], prose: set[int]) -> int:
+    """Skip the titles: rows at the top that fill few of the columns which the rest fill.
+
+    The lines in `prose` have a space after a delimiter, as a title with a comma does.
+    """
     for index, (row, below) in enumerate(pairwise(sample)):
         rest = sample[index + 1 :]
         usual = median_high(other.filled for other in rest)
+        is_prose = row.line in prose and below.line not in prose
         is_title = all(row.cells[: row.filled]) and (
             2 * row.filled <= usual
             or (row.filled < usual and below.line > row.line + 1)
             or (len(row.cells) == 1 and any(len(other.cells) > 1 for other in rest))
+            or (is_prose and len(row.cells) < usual)
+            or ((is_prose or row.filled < usual) and _names_columns(below, rest[1:]))
         )
         if is_title:
             continue
