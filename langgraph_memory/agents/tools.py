@@ -21,6 +21,7 @@ from langgraph_memory.twins import Steps, awaitable, blocking
 from langgraph_memory.types import AskMode, Hit
 
 NOTHING = "Nothing relevant is in memory."
+NO_ROOM = "No match fits max_tokens."
 ASK_SECONDS = 60
 
 log = logging.getLogger(__name__)
@@ -122,8 +123,9 @@ def tools_for(
                 except (GraphError, ModelError) as error:
                     log.warning("searching without the graph: %s", error)
             hits = session.search(query_text, limit=max(10, max_tokens // 100), node_set=node_set)
-        text = render(hits, query_text, max_tokens, ids=manage)
-        return text or _nothing(session, bool(node_set), max_tokens), hits
+        if not hits:
+            return _nothing(session, bool(node_set), max_tokens), hits
+        return render(hits, query_text, max_tokens, ids=manage) or NO_ROOM, hits
 
     def update_tool(id: str, data: str) -> str:
         session = who.session()

@@ -2,7 +2,8 @@
 
 import re
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
+from itertools import combinations
 
 import pytest
 from hypothesis import given
@@ -197,3 +198,19 @@ def test_two_memories_of_one_day_show_their_order():
         [hit("I moved to Graz", at=evening), hit("I live in Porto", at=morning)], "", 200
     )
     assert "- [2024-01-01 20:00:00] I moved to Graz\n- [2024-01-01 08:00:00] I live" in block
+
+
+@given(st.lists(st.sampled_from([0, 1, 999, 10**3, 10**6, 10**6 + 1, 10**11, 10**12]), min_size=1))
+def test_the_times_shown_sort_as_the_memories_do(offsets):
+    start = datetime(2024, 1, 1, tzinfo=UTC)
+    hits = [hit("x", at=start + timedelta(microseconds=offset)) for offset in offsets]
+    shown = re.findall(r"- \[(.*)]", render(hits, "", 10_000))
+    for (a, first), (b, second) in combinations(zip(offsets, shown, strict=True), 2):
+        assert (a < b, a == b) == (first < second, first == second)
+
+
+def test_memories_written_back_to_back_show_their_order(memory):
+    memory.default.add_many(["I live in Porto", "I moved to Graz"])
+    lines = sorted(re.findall(r"- \[.*", memory.default.recall("Where do I live? Graz?")))
+    assert [line.split()[-1] for line in lines] == ["Porto", "Graz"]
+    assert len({line.partition("]")[0] for line in lines}) == 2

@@ -277,3 +277,9 @@ class TestStandardUnit(Standard, ToolsUnitTests):
 
 class TestStandardIntegration(Standard, ToolsIntegrationTests):
     pass
+
+
+def test_a_match_that_does_not_fit_is_not_called_nothing(memory):
+    add, search = get_sessionized_tools("alice", memory=memory, max_tokens=10)
+    add.invoke("I keep bees")
+    assert search.invoke("bees") == "No match fits max_tokens."
