@@ -12,6 +12,7 @@ from typing import Any
 import typer
 
 _CONTROL = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_FORMULA = re.compile(r'^(?=\s*["=+@-])')
 _PASSWORD = re.compile(r"(:/+[^/:@\s]*:)\S{1,1000}(?=@)|(password=)[^\s&]+", re.IGNORECASE)
 _SECRET_NAME = re.compile("_KEY$|TOKEN$|SECRET|PASSWORD")
 _SHORTEST_SECRET = 6
@@ -65,7 +66,8 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Print a table. In a pipe it has no headings, and each row is one line with tabs."""
     if not sys.stdout.isatty():
         for row in rows:
-            say("\t".join(str(cell).replace("\t", " ").replace("\n", r"\n") for cell in row))
+            cells = (str(cell).replace("\t", " ").replace("\n", r"\n") for cell in row)
+            say("\t".join(_FORMULA.sub("'", cell) for cell in cells))
         return
     from rich.console import Console
     from rich.table import Column, Table

@@ -214,6 +214,12 @@ def test_printed_text_holds_nothing_that_a_terminal_obeys(text):
     assert shown == text or not text.isprintable()
 
 
+@pytest.mark.parametrize("text", ["=1+1", "+1", "-1+A1", "@SUM(A1)", '"=1+1"', " =1+1"])
+def test_a_piped_cell_is_no_formula(cli, memory, text):
+    memory.default.add(text)
+    assert cli("list").stdout.rstrip("\n").split("\t")[-1].replace(" ", "") == f"'{text.strip()}"
+
+
 def test_a_store_with_its_own_embedder_is_searched_by_words_and_left_alone(
     cli, location, monkeypatch
 ):
