@@ -11,6 +11,7 @@ from langgraph_memory.ledger import turns
 from langgraph_memory.testing import tool_call
 from tests.conversation.helpers import calling, stored, texts, turn
 from tests.model_server import ModelServer
+from tests.servers.postgres import ending, start_worker
 from tests.stores import ON_POSTGRES, eventually, files_holding
 
 TOLD = [HumanMessage("My code word is zebrafish", id="q"), AIMessage("Zebrafish it is", id="a")]
@@ -46,6 +47,14 @@ def test_the_clock_promotes_a_quiet_thread(alice):
     alice.conversation("slow", promote=timedelta(hours=1)).append(turn(1))
     alice.conversation("t", promote=timedelta(seconds=0.05)).append(TOLD)
     assert texts(eventually(alice.list)) == [TOLD[0].text]
+
+
+def test_a_worker_promotes_a_quiet_thread_with_no_app(memory, alice, location):
+    memory._backend.upkeep.stop()
+    alice.conversation("t", promote=timedelta(seconds=0.05)).append(TOLD)
+    assert alice.list() == []
+    with ending([start_worker(location)]):
+        assert texts(eventually(alice.list)) == [TOLD[0].text]
 
 
 def test_a_waiting_turn_keeps_its_writers_model_across_a_restart(location):

@@ -168,20 +168,26 @@ def test_a_poison_row_is_parked_alone_and_blocks_no_other_session(server, memory
     memory.flush()
 
 
-def test_writes_under_a_wrong_key_land_once_it_is_corrected(server, tmp_path, user, monkeypatch):
+@pytest.mark.parametrize("fault", ["a wrong key", 500])
+def test_writes_that_failed_land_after_a_restart(server, tmp_path, user, monkeypatch, fault):
     script = """
         import sys, time
         from langgraph_memory import Memory
         memory = Memory(sys.argv[1], model=sys.argv[2], debounce=0)
         memory.session(sys.argv[3]).add_many(f"Client{n} Ltd signed" for n in range(20))
-        while not memory.status().failed:
+        while not (status := memory.status()).last_error or status.failed < int(sys.argv[4]):
             time.sleep(0.1)
-        print(memory.status().failed, memory.status().last_error)
+        print(status.failed + status.pending, status.last_error)
     """
     with new_location(tmp_path) as location:
         with monkeypatch.context() as patch:
-            patch.setenv("OPENAI_API_KEY", "wrong")
-            assert run_python(script, location, MODEL, user).stdout.startswith("20 the model")
+            if fault == 500:
+                patch.setattr(server, "fault", 500)
+            else:
+                patch.setenv("OPENAI_API_KEY", "wrong")
+            parked = 0 if fault == 500 else 20
+            shown = run_python(script, location, MODEL, user, parked).stdout
+            assert shown.startswith("20 the model")
         with Memory(location, model=MODEL) as restarted:
             restarted.flush()
             graph = restarted.session(user).graph().model_dump_json().lower()
