@@ -18,6 +18,7 @@ from sqlalchemy import (
     NullPool,
     Table,
     Text,
+    Tuple,
     TypeDecorator,
     create_engine,
     event,
@@ -25,6 +26,8 @@ from sqlalchemy import (
 from sqlalchemy.dialects import sqlite
 from sqlalchemy.engine import URL, Dialect, ExceptionContext, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy.sql import operators
+from sqlalchemy.sql.compiler import SQLCompiler
 
 from langgraph_memory.errors import InvalidArgumentError, StoreError
 
@@ -53,7 +56,7 @@ _SETTINGS = f"""
 """
 # Each statement is written for an index, and one plan must suit the smallest and largest sessions.
 _PLANNING = """
-    SET enable_seqscan = off; SET enable_bitmapscan = off;
+    SET enable_seqscan = off; SET enable_bitmapscan = off; SET cursor_tuple_fraction = 1;
     SET jit = off; SET max_parallel_workers_per_gather = 0
 """
 _SAMPLED_TEXT = f"""
@@ -62,13 +65,10 @@ _SAMPLED_TEXT = f"""
     WHERE relnamespace = '{SCHEMA}'::regnamespace AND relkind = 'r'
     AND atttypid IN ('text'::regtype, 'bytea'::regtype) AND attstattarget IS DISTINCT FROM 0
 """
-# An analysis from outside a transaction counts its pages, but not its rows.
 _DOUBLED = """
     SELECT string_agg(oid::regclass::text, ',') FROM pg_class
-    WHERE oid = ANY(%s::regclass[]) AND (
-        pg_relation_size(oid) / 8192 > 2 * relpages + 16
-        OR pg_stat_get_xact_tuples_inserted(oid) > reltuples + 200
-    )
+    WHERE oid = ANY(%s::regclass[]) AND pg_has_role(relowner, 'USAGE')
+    AND pg_stat_get_live_tuples(oid) + pg_stat_get_xact_tuples_inserted(oid) > 2 * reltuples + 200
 """
 _BULK = 200
 _NO_TABLE = "42P01"
@@ -91,6 +91,22 @@ class _Escaped(TypeDecorator[str]):
 
 AnyText = Text().with_variant(_Escaped(), "postgresql")
 """The type of a column that holds a user's text."""
+
+
+class _UnseenLists(SQLCompiler):
+    """Hides the length of an IN list. For a long one, Postgres would scan the session instead."""
+
+    def visit_in_op_binary(self, binary: Any, _: object, **options: Any) -> str:
+        left, right = (self.process(side, **options) for side in (binary.left, binary.right))
+        if not getattr(binary.right, "expanding", False) or isinstance(binary.left, Tuple):
+            return f"{left} IN {right}"
+        kind = binary.left.type.compile(self.dialect)
+        return f"{left} = ANY(ARRAY(SELECT unnest(ARRAY[{right[1:-1]}]::{kind}[])))"
+
+    def visit_empty_set_op_expr(self, type_: Any, expand_op: Any, **options: Any) -> Any:
+        if expand_op is operators.in_op and len(type_) == 1:
+            return ""
+        return super().visit_empty_set_op_expr(type_, expand_op, **options)  # type: ignore[no-untyped-call]
 
 
 class Sqlite:
@@ -174,6 +190,10 @@ class Postgres:
             )
         except ImportError:
             raise StoreError("Postgres needs this package's `postgres` extra") from None
+        dialect = self.engine.dialect
+        dialect.statement_compiler = type(
+            "Compiler", (_UnseenLists, dialect.statement_compiler), {}
+        )
         event.listen(self.engine, "connect", self._prepare, insert=True)
         event.listen(self.engine, "handle_error", self._note_removal)
         event.listen(self.engine, "after_execute", self._note_bulk)

@@ -16,7 +16,7 @@ from langgraph_memory.ledger.schema import files, history, memories, metadata, s
 from langgraph_memory.ledger.sessions import Change, Scope, changing, s
 
 LATEST_PURGE = 900
-_PAGE = 5_000
+_PAGE = 1_000
 _STATE = Prepared(select(sessions).where(s.key == bindparam("session")))
 
 

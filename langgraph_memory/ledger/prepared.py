@@ -80,7 +80,7 @@ class _Named(_Plan):
     def __init__(self, statement: Any, connection: Connection, names: Sequence[str]) -> None:
         super().__init__(statement, connection, names)
         for name in self._lists:
-            self._sql = self._sql.replace(f"IN (__[POSTCOMPILE_{name}])", f"= ANY(%({name})s)")
+            self._sql = self._sql.replace(f"ARRAY[__[POSTCOMPILE_{name}]]", f"%({name})s")
         self._going = self._escaping(self._binds.items())
         self._coming = self._escaping(enumerate(self._columns))
 

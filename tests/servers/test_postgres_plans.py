@@ -70,6 +70,29 @@ def test_a_session_that_has_grown_is_not_scanned(small_sessions):
             assert rows_read(db) - before < BULK / 20
 
 
+@pytest.mark.parametrize("count", [50, 1_000])
+def test_a_list_reads_rows_by_its_own_length_and_not_by_the_sessions(tmp_path, count):
+    with new_database() as url, Memory(url, worker="external") as memory:
+        db, large, path = memory._backend.db, memory.session("large"), tmp_path / "small.jsonl"
+        memory._backend.upkeep.stop()
+        store = MemoryStore(memory, session_of=lambda namespace: namespace[0])
+        store.batch(PutOp(("large",), str(n), {"n": n}, index=False) for n in range(BULK))
+        large.conversation("t").append(turns(2 * BULK))
+        memory.session("small").add_many(f"Small {n}" for n in range(count))
+        sql(url, "ANALYZE")
+        added = []
+        for call in (
+            lambda: added.extend(large.add_many(f"Note {n}" for n in range(count))),
+            lambda: large.conversation("t").append(turns(count)),
+            lambda: large.delete(*(each.id for each in added)),
+            lambda: memory.session("small").export(path),
+            lambda: large.import_(path),
+        ):
+            before = rows_read(db)
+            call()
+            assert rows_read(db) - before < 5 * count
+
+
 def test_a_table_that_grows_by_single_writes_is_analysed_once_it_has_doubled():
     with new_database() as url, Memory(url, worker="external") as memory:
         chat = memory.default.conversation("t", promote="never")
