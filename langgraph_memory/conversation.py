@@ -182,6 +182,7 @@ class Conversation:
         scope, ticks = self._scope, _ticks(entries)
         # With nothing for the graph, no worker is woken.
         with self._backend.writing(scope, ticks) if ticks else changing(self._db, scope) as change:
+            self._backend.vectorizer.supply(change, [d for each in entries for d in each.drafts])
             return transcripts.add(change, self._thread, entries, self._backend.settings.model)
 
     def _entries(self, messages: Iterable[BaseMessage]) -> list[Entry]:

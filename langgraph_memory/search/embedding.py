@@ -116,7 +116,7 @@ class _Local:
     def __init__(self) -> None:
         self.session: Any = None
         self._failure: tuple[float, str] | None = None
-        self._recent: OrderedDict[int, list[Vectors]] = OrderedDict()
+        self.recent: OrderedDict[int, list[Vectors]] = OrderedDict()
         self.renew_lock()
 
     def renew_lock(self) -> None:
@@ -166,13 +166,13 @@ class _Local:
 
     def document(self, text: str, between: Between) -> list[Vectors]:
         """Embed a memory. A question that was just searched for is often stored next, as a turn."""
-        return self._recent.pop(hash(text), None) or self.pieces(text, between)
+        return self.recent.pop(hash(text), None) or self.pieces(text, between)
 
     def query(self, text: str, between: Between) -> Vectors:
         """Embed a query, and keep its vectors for a little while, by its hash."""
-        vectors = self._recent[hash(text)] = self.pieces(text, between)
-        while len(self._recent) > _RECENT:
-            self._recent.popitem(last=False)
+        vectors = self.recent[hash(text)] = self.pieces(text, between)
+        while len(self.recent) > _RECENT:
+            self.recent.popitem(last=False)
         return sum(vectors[1:], vectors[0])
 
 
@@ -233,6 +233,10 @@ class Embedder:
             vector = _local.query(text, between) if embed is None else embed.embed_query(text)
             unit: Vectors = _unit([vector], 1)[0]
         return unit
+
+    def at_hand(self, text: str) -> bool:
+        """Whether this text was just searched for, so that its vectors cost nothing."""
+        return self.is_default and hash(text) in _local.recent
 
     def documents(self, texts: Sequence[str], between: Between = None) -> list[bytes]:
         """Return each text's unit vectors as float16, one for each piece of it."""

@@ -12,8 +12,9 @@ from langgraph_memory.errors import ModelError, StoreError
 from langgraph_memory.ledger.database import Database
 from langgraph_memory.ledger.prepared import Prepared
 from langgraph_memory.ledger.reading import m
+from langgraph_memory.ledger.rows import Values
 from langgraph_memory.ledger.schema import memories, sessions, store
-from langgraph_memory.ledger.sessions import Scope, changing, s
+from langgraph_memory.ledger.sessions import Change, Scope, changing, s
 from langgraph_memory.search.embedding import MODEL, Between, Embedder
 from langgraph_memory.search.entry import Vectors
 
@@ -140,6 +141,14 @@ class Vectorizer:
             self._failed.pop(each.position, None)
         if not self._failed:
             self.problem = None
+
+    def supply(self, change: Change, drafts: Sequence[Values]) -> None:
+        """Give drafts the vectors that are at hand, which spares the next search a write."""
+        texts = [draft["text"] for draft in drafts]
+        free = texts and all(map(self.embedder.at_hand, texts))
+        if free and _EMBEDDER(change.connection, {})[0].embedder == self._mine:
+            for draft, vectors in zip(drafts, self.embedder.documents(texts), strict=True):
+                draft["vectors"] = vectors
 
     def _resting(self) -> list[int]:
         recent = time.monotonic() - RETRY_SECONDS

@@ -4,10 +4,14 @@ import time
 from datetime import timedelta
 
 import pytest
+from langchain_core.embeddings import DeterministicFakeEmbedding
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
+from sqlalchemy import select
 
 from langgraph_memory import Memory, get_sessionized_tools
 from langgraph_memory.ledger import turns
+from langgraph_memory.ledger.schema import memories
+from langgraph_memory.search.embedding import Embedder
 from langgraph_memory.testing import tool_call
 from tests.conversation.helpers import calling, stored, texts, turn
 from tests.model_server import ModelServer
@@ -32,6 +36,21 @@ def test_only_the_users_words_are_promoted(alice):
     assert texts(alice.list()) == ["Likes tea", "I keep bees"]
     best = alice.search("bees")[0]
     assert (best.text, best.thread_id, best.author) == ("I keep bees", "t", "Alice")
+
+
+@pytest.mark.parametrize("rival", [False, True])
+def test_a_turn_keeps_its_searchs_vectors_unless_the_embedder_has_changed(memory, location, rival):
+    memory._backend.upkeep.stop()
+    session, asked = memory.default, "Where do my bees spend the winter?"
+    session.add("I keep bees")
+    session.search(asked)
+    if rival:
+        other = DeterministicFakeEmbedding(size=8)
+        with Memory(location, embeddings=other, worker="external") as changed:
+            changed.reembed()
+    session.conversation("t").append([("user", asked)])
+    kept = memory._backend.db.value(select(memories.c.vectors).where(memories.c.text == asked))
+    assert kept == (None if rival else Embedder().documents([asked])[0])
 
 
 def test_never_waits_for_promote(alice):
