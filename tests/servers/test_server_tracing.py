@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from hypothesis import given
 from hypothesis import strategies as st
 
-from langgraph_memory.graph.server.document import pieces, write
+from langgraph_memory.graph.server.document import pieces, tagged, write
 from langgraph_memory.graph.server.tracing import trace
 from langgraph_memory.types import Edge, Graph, Node, Record
 
@@ -67,3 +67,14 @@ def test_a_fact_never_goes_to_a_memory_that_could_outlive_its_source():
     for source in (A, B):  # An older version of the same memory, or another memory.
         old = chunk((source, "Mara O'Brien steals from Borealis."))
         assert facts("steals_from", old=old, new=chunk(harmless)) == {}
+
+
+def test_what_follows_a_nodes_title_is_not_credited_to_its_first_memory():
+    title = f"<memory-{A}> [2024-01-01 10:00] Mara Voss works... [borealis, ltd]"
+    content = chunk((A, "Mara Voss works at Borealis."), (B, "Borealis banks with Quillfeather."))
+    context = (
+        f"Nodes:\nNode: {title}\n__node_content_start__\n{content}\n__node_content_end__\n\n"
+        f"Connections:\n{title} --[contains]--> borealis\nborealis --[banks_with]--> quillfeather"
+    )
+    assert tagged(context) == tagged(content) == pieces(content)
+    assert [piece.memory_id for piece in tagged(context)] == [A, B]

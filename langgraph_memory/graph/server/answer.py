@@ -13,7 +13,7 @@ from langgraph_memory.fence import fence
 from langgraph_memory.graph.chat import call_model, chat_model
 from langgraph_memory.graph.engine import RefusedError, Reply
 from langgraph_memory.graph.server.client import Client
-from langgraph_memory.graph.server.document import Piece, pieces, plain
+from langgraph_memory.graph.server.document import Piece, plain, tagged
 from langgraph_memory.graph.server.tracing import stems
 from langgraph_memory.types import AskMode
 
@@ -71,8 +71,7 @@ class Question:
 
     async def _pieces(self, name: str, context: str) -> list[Piece]:
         """Summaries and relations do not say which memories they are from, but chunks do."""
-        tagged = [piece for piece in pieces(context) if piece.memory_id]
-        return tagged or [p for p in pieces(await self._context(name, "CHUNKS")) if p.memory_id]
+        return tagged(context) or tagged(await self._context(name, "CHUNKS"))
 
     def _best(self, found: list[tuple[str, Piece]]) -> list[tuple[str, str]]:
         """The server ranks only whole chunks, so the question's rarer words rank their memories."""

@@ -16,6 +16,7 @@ _PIECE_BYTES = 800
 _TAG = re.compile(r"<(/?)memory-([0-9a-f]{24})>;?")
 # It also titles a graph's nodes with their commonest words, less the punctuation at each end.
 _MARKUP = re.compile(r"<?/?\b(?:memory|batch)-[0-9a-f]{24}\b>?[; ]?")
+_NODE = re.compile(r"(?s)__node_content_start__\n(.*?)(?:\n__node_content_end__|\Z)")
 _TIME = re.compile(r"\A\s*\[\d{4}-\d\d-\d\d \d\d:\d\d\] ")
 
 
@@ -54,6 +55,15 @@ def pieces(chunk: str) -> list[Piece]:
     found.append((inside, chunk[start:]))
     cleaned = (Piece(owner, _TIME.sub("", plain(text)).strip()) for owner, text in found)
     return [piece for piece in cleaned if piece.text]
+
+
+def tagged(context: str) -> list[Piece]:
+    """The memories in a retriever's context.
+
+    Of a graph's, only the nodes' contents count. Their titles open a tag that nothing closes.
+    """
+    chunks = _NODE.findall(context) or [context]
+    return [piece for chunk in chunks for piece in pieces(chunk) if piece.memory_id]
 
 
 def plain(text: str) -> str:
