@@ -129,6 +129,9 @@ class Claim:
                     self.save_facts(change, row, found[row["id"]])
             self._update(change, batch, queued=None, attempts=0, split=None)
             change.set(torn=False)
+            left = select(m.position).where(m.session == self.key, m.queued.is_not(None)).limit(1)
+            if change.connection.scalar(left) is None:  # A `flush` returns before `release`.
+                change.set(error=None)
             change.connection.execute(update(store).values(batches=store.c.batches + 1))
 
     def fail(self, batch: Sequence[Values], error: str, *, refused: bool) -> None:

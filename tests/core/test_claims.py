@@ -93,3 +93,15 @@ def test_a_wait_starts_a_rebuild_once_however_much_changes(memory):
     session.add("three", key="k")
     queue.hurry(db, None, mark, refresh=True)
     assert not claim(session).must_drop
+
+
+def test_an_error_goes_in_the_step_that_lets_a_flush_return(memory):
+    memory.default.add("Tea, no sugar")
+    db = memory._backend.db
+    queue.hurry(db, None, queue.mark(db, None))
+    held = claim(memory.default)
+    batch = held.batch()
+    held.fail(batch, "the model is down", refused=True)
+    assert memory.status().last_error == "the model is down"
+    held.acknowledge(batch, {})
+    assert (memory.status().last_error, memory.status().pending) == (None, 0)
