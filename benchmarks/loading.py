@@ -6,10 +6,11 @@ from typing import Any
 from sqlalchemy import bindparam, insert, select, true, update
 
 from langgraph_memory import Memory, Session
-from langgraph_memory.ledger import rows, writing
-from langgraph_memory.ledger.schema import memories, sessions
+from langgraph_memory.extraction.by_patterns import extract
 from langgraph_memory.ledger.sessions import changing, named
-from langgraph_memory.search.entities import extract
+from langgraph_memory.ledger.tables import sessions
+from langgraph_memory.memories import rows, writing
+from langgraph_memory.memories.tables import memories
 
 _SET = update(memories).where(
     memories.c.session == bindparam("s"), memories.c.position == bindparam("p")

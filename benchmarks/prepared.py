@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.datasets import Corpus, Question, locomo, two_wiki
+from langgraph_memory.extraction.by_patterns import extract
 from langgraph_memory.search.embedding import Embedder
-from langgraph_memory.search.entities import extract
 from langgraph_memory.search.entry import Entry, Query
 from langgraph_memory.search.index import Index
 

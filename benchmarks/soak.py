@@ -16,9 +16,10 @@ from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
 from multiprocessing import get_context
 
-from langgraph_memory import Memory, asking
+from langgraph_memory import Memory
 from langgraph_memory.errors import GraphError, StoreError
 from langgraph_memory.twins import blocking
+from langgraph_memory.worker import asking
 from tests.model_server import ModelServer
 from tests.servers.postgres import OwnPostgres, ending, sql, start_worker
 

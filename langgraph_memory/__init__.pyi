@@ -2,11 +2,8 @@ from .agents.identity import run_user
 from .agents.middleware import MemoryMiddleware
 from .agents.nodes import memory_prompt, recall_node, remember_node
 from .agents.retriever import MemoryRetriever
-from .agents.skill_loop import skill_loop
-from .agents.skill_tools import get_skill_tools
-from .agents.store import MemoryStore
 from .agents.tools import get_sessionized_cognee_tools, get_sessionized_tools
-from .conversation import Conversation
+from .conversations.conversation import Conversation
 from .errors import (
     ConflictError,
     GraphError,
@@ -20,7 +17,11 @@ from .errors import (
 )
 from .memory import Memory
 from .session import Session
-from .skills import Proposal, Run, Skill, Skills
+from .skills.library import Skills
+from .skills.loop import skill_loop
+from .skills.tools import get_skill_tools
+from .skills.values import Proposal, Run, Skill
+from .store.memory_store import MemoryStore
 from .types import Answer, Fact, Graph, Hit, IngestReport, Record, Status
 
 __all__ = [

@@ -5,17 +5,20 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
+from langgraph_memory.background import Upkeep
+from langgraph_memory.conversations import turns
 from langgraph_memory.errors import StoreError
-from langgraph_memory.graph.launcher import Launcher
-from langgraph_memory.graph.waiting import Wait
-from langgraph_memory.ledger import forgetting, queue, sessions, turns
+from langgraph_memory.ledger import sessions
 from langgraph_memory.ledger.migrations import open_database
 from langgraph_memory.ledger.sessions import Change, Scope
+from langgraph_memory.memories import forgetting
 from langgraph_memory.search.searcher import Searcher
 from langgraph_memory.search.vectors import Vectorizer
 from langgraph_memory.settings import Settings
 from langgraph_memory.twins import Steps
-from langgraph_memory.upkeep import Upkeep
+from langgraph_memory.worker import queue
+from langgraph_memory.worker.launcher import Launcher
+from langgraph_memory.worker.waiting import Wait
 
 if TYPE_CHECKING:
     from langchain_core.embeddings import Embeddings

@@ -7,20 +7,22 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self
 
-from langgraph_memory import asking, checks, settings
+from langgraph_memory import checks, settings
 from langgraph_memory.backend import Backend
 from langgraph_memory.checks import Id, Labels
 from langgraph_memory.errors import IdentityError, InvalidArgumentError
-from langgraph_memory.ledger import queue, reading, sessions
+from langgraph_memory.ledger import sessions
 from langgraph_memory.ledger.sessions import DEFAULT, SHARED, Scope
+from langgraph_memory.memories import reading
 from langgraph_memory.session import Session
 from langgraph_memory.twins import Steps, awaitable, blocking, twin
 from langgraph_memory.types import Status
+from langgraph_memory.worker import asking, queue
 
 if TYPE_CHECKING:
     from langchain_core.embeddings import Embeddings
 
-    from langgraph_memory.skills import Skills
+    from langgraph_memory.skills.library import Skills
 
 
 def scope_of(session_id: object) -> Scope:
@@ -110,7 +112,7 @@ class Memory:
     @cached_property
     def skills(self) -> "Skills":
         """The store's skills."""
-        from langgraph_memory.skills import Skills
+        from langgraph_memory.skills.library import Skills
 
         return Skills(self._backend)
 

@@ -6,18 +6,20 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from langgraph_memory import asking, checks
+from langgraph_memory import checks
 from langgraph_memory.backend import Backend
 from langgraph_memory.checks import Id, Labels, Moment
+from langgraph_memory.context.rendering import render
+from langgraph_memory.conversations import turns
 from langgraph_memory.errors import InvalidArgumentError
-from langgraph_memory.ledger import forgetting, reading, rows, turns, writing
 from langgraph_memory.ledger.sessions import SHARED, Scope
-from langgraph_memory.search.rendering import render
+from langgraph_memory.memories import forgetting, reading, rows, writing
 from langgraph_memory.twins import Steps, awaitable, blocking, twin
 from langgraph_memory.types import Answer, AskMode, Graph, Hit, IngestReport, Record
+from langgraph_memory.worker import asking
 
 if TYPE_CHECKING:
-    from langgraph_memory.conversation import Conversation
+    from langgraph_memory.conversations.conversation import Conversation
 
 # `list` is a method below.
 Hits = list[Hit]
@@ -193,7 +195,7 @@ class Session:
 
         A file that cannot be read is named in the report's `failed`, and stops no other.
         """
-        from langgraph_memory.ingesting import ingest
+        from langgraph_memory.files.ingesting import ingest
 
         return ingest(self._backend, self._scope, paths)
 
@@ -211,7 +213,7 @@ class Session:
 
     def conversation(self, thread_id: Id, **options: Any) -> "Conversation":
         """Return the transcript of one thread. `Conversation` describes the options."""
-        from langgraph_memory.conversation import Conversation
+        from langgraph_memory.conversations.conversation import Conversation
 
         return Conversation(self._backend, self._scope, thread_id, **options)
 

@@ -11,13 +11,18 @@ from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
 
 from langgraph_memory import checks
 from langgraph_memory.agents.identity import Identity, configurable
-from langgraph_memory.conversation import UNNAMED, Conversation, Promote, check_options
+from langgraph_memory.context.rendering import render
+from langgraph_memory.conversations import message_codec
+from langgraph_memory.conversations.conversation import (
+    UNNAMED,
+    Conversation,
+    Promote,
+    check_options,
+)
+from langgraph_memory.conversations.message_codec import Redact
 from langgraph_memory.errors import InvalidArgumentError, LangGraphMemoryError, StoreError
-from langgraph_memory.ledger import bodies
-from langgraph_memory.ledger.bodies import Redact
-from langgraph_memory.ledger.reading import at_positions
-from langgraph_memory.ledger.rows import position_of
-from langgraph_memory.search.rendering import render
+from langgraph_memory.memories.reading import at_positions
+from langgraph_memory.memories.rows import position_of
 from langgraph_memory.session import Session
 from langgraph_memory.types import Hit
 
@@ -115,7 +120,7 @@ class Automatic:
     ) -> list[BaseMessage]:
         """The window, unless a checkpointer or the client has supplied the earlier turns."""
         own = [each for each in messages if not isinstance(each, SystemMessage)]
-        supplied = configurable().get("__pregel_checkpointer") or bodies.turn_start(own)
+        supplied = configurable().get("__pregel_checkpointer") or message_codec.turn_start(own)
         if supplied or not self.window or conversation.thread_id is None:
             return []
         window, ids = conversation.window(self.window), {each.id for each in own}
@@ -134,7 +139,7 @@ class Automatic:
         if not (hits := self._recall(session, conversation, messages)):
             return ""
         questions = [each for each in (*earlier, *messages) if isinstance(each, HumanMessage)]
-        visible = {bodies.text_of(each).strip() for each in questions}
+        visible = {message_codec.text_of(each).strip() for each in questions}
         query = _query(conversation, messages)
         news = [hit for hit in hits if hit.text.strip() not in visible and hit.text != query]
         return render(news[: self._limit], query, self.max_tokens)
@@ -163,7 +168,7 @@ class Automatic:
 
 
 def _questions(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
-    turn = messages[bodies.turn_start(messages) :]
+    turn = messages[message_codec.turn_start(messages) :]
     return [each for each in turn if isinstance(each, HumanMessage)]
 
 
@@ -176,7 +181,7 @@ def _query(conversation: Conversation, messages: Sequence[BaseMessage]) -> str:
 def _turn_key(
     session: Session, conversation: Conversation, messages: Sequence[BaseMessage]
 ) -> object:
-    asked = [(each.id, hash(bodies.text_of(each))) for each in _questions(messages)]
+    asked = [(each.id, hash(message_codec.text_of(each))) for each in _questions(messages)]
     return (session._backend.settings.location, session._keys[0], conversation.thread_id, *asked)
 
 

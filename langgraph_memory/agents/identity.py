@@ -13,8 +13,8 @@ from langgraph_memory import settings
 from langgraph_memory.checks import Id
 from langgraph_memory.errors import IdentityError, InvalidArgumentError
 from langgraph_memory.forking import ForkAware
-from langgraph_memory.ledger.schema import store
 from langgraph_memory.ledger.sessions import DEFAULT, Scope
+from langgraph_memory.ledger.tables import store
 from langgraph_memory.memory import Memory, scope_of, scopes_of
 from langgraph_memory.session import Session
 

@@ -12,9 +12,9 @@ from langchain_core.tools import BaseTool
 from langgraph_memory.agents.automatic import Automatic, Placement
 from langgraph_memory.agents.identity import LEFT_OUT, Identity, Reads, SessionId
 from langgraph_memory.agents.tools import tools_for
-from langgraph_memory.conversation import Promote
-from langgraph_memory.ledger import bodies
-from langgraph_memory.ledger.bodies import Redact
+from langgraph_memory.conversations import message_codec
+from langgraph_memory.conversations.conversation import Promote
+from langgraph_memory.conversations.message_codec import Redact
 from langgraph_memory.memory import Memory
 from langgraph_memory.twins import twin
 
@@ -100,13 +100,13 @@ class MemoryMiddleware(AgentMiddleware[Any, Any, Any]):
 
     def _keep_question(self, state: Any) -> None:
         try:
-            self._automatic.record(bodies.parse(state["messages"]), failed=True)
+            self._automatic.record(message_codec.parse(state["messages"]), failed=True)
         except Exception as error:  # The run's own error is the one to raise.
             log.warning("the failed run's message was not stored: %s", type(error).__name__)
 
     def after_agent(self, state: Any, runtime: Any) -> None:
         """Record the turn, as every other middleware's `after_model` left it."""
-        self._automatic.record(bodies.parse(state["messages"]), runtime)
+        self._automatic.record(message_codec.parse(state["messages"]), runtime)
 
     async def aafter_agent(self, state: Any, runtime: Any) -> None:
         """Record the turn."""
@@ -118,7 +118,9 @@ def _redacting(tool: Any, redact: Redact | None) -> BaseTool:
 
     def redacted(**arguments: Any) -> Any:
         stored = arguments.keys() & {"data", "node_set"}
-        return write(**arguments | {name: bodies.clean(arguments[name], redact) for name in stored})
+        return write(
+            **arguments | {name: message_codec.clean(arguments[name], redact) for name in stored}
+        )
 
     changes = {"func": redacted, "coroutine": twin(redacted)}
     result: BaseTool = tool.model_copy(update=changes) if redact and "data" in tool.args else tool

@@ -11,10 +11,10 @@ from langgraph.types import Overwrite
 from langgraph_memory.agents.automatic import Automatic, Placement, joined
 from langgraph_memory.agents.identity import LEFT_OUT, Identity, Reads, SessionId, configurable
 from langgraph_memory.agents.unsaved import as_saved, showing
-from langgraph_memory.conversation import Promote
+from langgraph_memory.conversations import message_codec, shown
+from langgraph_memory.conversations.conversation import Promote
+from langgraph_memory.conversations.message_codec import Redact
 from langgraph_memory.errors import InvalidArgumentError
-from langgraph_memory.ledger import bodies, shown
-from langgraph_memory.ledger.bodies import Redact
 from langgraph_memory.memory import Memory
 
 Node = Callable[..., dict[str, Any]]
@@ -29,7 +29,7 @@ def _state_messages(state: Any) -> list[BaseMessage]:
     )
     if not isinstance(found, list):
         raise InvalidArgumentError("the graph's state needs a list of messages under 'messages'")
-    return bodies.parse(found)
+    return message_codec.parse(found)
 
 
 def _without_recall(messages: list[BaseMessage]) -> list[BaseMessage]:
@@ -149,7 +149,7 @@ def remember_node(
     def remember(state: Any) -> dict[str, Any]:
         messages = _state_messages(state)
         own = _without_recall(messages)
-        calls = bodies.calls_of(own[-1]) if own else ()
+        calls = message_codec.calls_of(own[-1]) if own else ()
         # What a memory tool is about to do decides what is kept of the turn.
         if not any(call["name"] in shown.TOOLS for call in calls):
             automatic.record(own)

@@ -9,16 +9,16 @@ from pydantic import BaseModel, BeforeValidator, Field
 from langgraph_memory import checks
 from langgraph_memory.agents.identity import LEFT_OUT, Identity, Reads, SessionId
 from langgraph_memory.agents.toolmaking import make_tool, told_to_model
-from langgraph_memory.asking import check_mode
+from langgraph_memory.context.rendering import BYTES_PER_TOKEN, TAG, excerpt, render
 from langgraph_memory.errors import GraphError, ModelError, NotFoundError
 from langgraph_memory.fence import fence
-from langgraph_memory.ledger import reading
-from langgraph_memory.ledger.rows import SHORT_ID
+from langgraph_memory.memories import reading
+from langgraph_memory.memories.rows import SHORT_ID
 from langgraph_memory.memory import Memory
-from langgraph_memory.search.rendering import BYTES_PER_TOKEN, TAG, excerpt, render
 from langgraph_memory.session import Session
 from langgraph_memory.twins import Steps, awaitable, blocking
 from langgraph_memory.types import AskMode, Hit
+from langgraph_memory.worker.asking import check_mode
 
 NOTHING = "Nothing relevant is in memory."
 NO_ROOM = "No match fits max_tokens."

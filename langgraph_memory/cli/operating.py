@@ -30,7 +30,7 @@ app = new_app("Look after a store.")
 @command(app, "sessions")
 def sessions(run: Run) -> None:
     """Print the ids of the sessions that hold anything."""
-    from langgraph_memory.ledger.reading import session_ids
+    from langgraph_memory.memories.reading import session_ids
 
     ids = session_ids(run.ledger())
     run.show_table(ids, ["session"], ([each] for each in ids))
@@ -44,12 +44,12 @@ def status(
     """Show the queue and the workers. Exits with 1 if the store is unhealthy."""
     from sqlalchemy import func, select
 
-    from langgraph_memory.ledger import queue
-    from langgraph_memory.ledger.sessions import s
+    from langgraph_memory.ledger.tables import sessions
+    from langgraph_memory.worker import queue
 
     db = run.ledger()
     now = queue.status(db, None)
-    purge = db.value(select(func.min(s.purge)).where(s.due.is_not(None)))
+    purge = db.value(select(func.min(sessions.c.purge)).where(sessions.c.due.is_not(None)))
     age = max(now.oldest_pending_seconds, time.time() - purge if purge else 0)
     problems = []
     if now.failed:
@@ -128,8 +128,8 @@ def worker(run: Run) -> None:
     """Run a worker in the foreground, until SIGTERM or Ctrl-C."""
     for each in (signal.SIGTERM, signal.SIGINT):  # Until the worker has work to finish.
         signal.signal(each, lambda *_: sys.exit(0))
-    from langgraph_memory.graph import process
     from langgraph_memory.graph.engine import describe
+    from langgraph_memory.worker import process
 
     log = logging.getLogger("langgraph_memory")
     log.setLevel(logging.INFO)

@@ -10,7 +10,8 @@ from langgraph_memory.cli.common import Run, Yes, command, confirm, new_app
 from langgraph_memory.errors import NotFoundError
 
 if TYPE_CHECKING:
-    from langgraph_memory.skills import Proposal, Skill, Skills
+    from langgraph_memory.skills.library import Skills
+    from langgraph_memory.skills.values import Proposal, Skill
 
 app = new_app("Keep skills, and approve or reject their rewrites.")
 

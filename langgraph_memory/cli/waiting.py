@@ -24,7 +24,7 @@ def can_embed(backend: "Backend") -> bool:
     """Whether this command has the store's embedder. One that was named must be the right one."""
     from sqlalchemy import select
 
-    from langgraph_memory.ledger.schema import store
+    from langgraph_memory.ledger.tables import store
 
     try:
         backend.vectorizer.check(backend.db.value(select(store.c.embedder)))
@@ -42,17 +42,17 @@ def load_embedder(backend: "Backend") -> None:
 
 def unembedded(backend: "Backend", keys: list[str] | None) -> int:
     """Count the memories of these sessions, or of all, that match only by their words."""
-    from langgraph_memory.ledger.reading import m
+    from langgraph_memory.memories.tables import memories
 
-    return _count(backend, keys, m.vectors.is_(None))
+    return _count(backend, keys, memories.c.vectors.is_(None))
 
 
 def _count(backend: "Backend", keys: list[str] | None, which: Any) -> int:
     from sqlalchemy import func, select
 
-    from langgraph_memory.ledger.reading import m
+    from langgraph_memory.memories.tables import memories
 
-    mine = which if keys is None else which & m.session.in_(keys)
+    mine = which if keys is None else which & memories.c.session.in_(keys)
     return int(backend.db.value(select(func.count()).where(mine)))
 
 
@@ -70,7 +70,7 @@ def follow(label: str, steps: "Steps[object]", left: Callable[[], int]) -> None:
 
 def settle(backend: "Backend", key: str | None, timeout: float | None = None) -> None:
     """`flush`, which leaves the vectors to the program that has the store's embedder."""
-    from langgraph_memory.ledger.queue import QUEUED
+    from langgraph_memory.worker.queue import QUEUED
 
     keys, embed = None if key is None else [key], can_embed(backend)
     if embed and unembedded(backend, keys):

@@ -31,7 +31,7 @@ def add(
     wait: Wait = False,
 ) -> None:
     """Store a memory, and print its id."""
-    from langgraph_memory.ledger import rows
+    from langgraph_memory.memories import rows
 
     memory: dict[str, Any] = {"text": _stdin() if text == "-" else text, "key": key, "at": at}
     memory.update(author=author, thread_id=thread, node_set=node_set, ttl=ttl)

@@ -14,7 +14,7 @@ from langgraph_memory.errors import StoreError
 from langgraph_memory.forking import ForkAware
 from langgraph_memory.ledger.dialects import Postgres, Sqlite
 from langgraph_memory.ledger.prepared import Prepared
-from langgraph_memory.ledger.schema import metadata
+from langgraph_memory.ledger.tables import metadata
 
 CONNECTIONS = 8
 Parameters = Mapping[str, Any] | None

@@ -7,7 +7,8 @@ from sqlalchemy import Connection, insert, inspect, select, update
 
 from langgraph_memory.errors import StoreError
 from langgraph_memory.ledger.database import Database
-from langgraph_memory.ledger.schema import metadata, store
+from langgraph_memory.ledger.tables import store
+from langgraph_memory.schema import metadata
 
 MIGRATIONS: dict[int, Callable[[Connection], None]] = {}
 """Entry n takes a store from format n - 1 to n. A new store starts at the newest format."""

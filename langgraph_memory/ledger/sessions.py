@@ -22,10 +22,9 @@ from sqlalchemy import (
 
 from langgraph_memory.ledger.database import Database
 from langgraph_memory.ledger.prepared import Prepared
-from langgraph_memory.ledger.schema import requests, sessions, store
+from langgraph_memory.ledger.tables import sessions, store
 from langgraph_memory.settings import Settings
-
-s = sessions.c
+from langgraph_memory.worker.tables import requests
 
 
 class Scope(NamedTuple):
@@ -62,24 +61,27 @@ def sooner(column: ColumnElement[Any], moment: Any) -> ColumnElement[Any]:
 _micros, _ticks = bindparam("micros", type_=BigInteger), bindparam("ticks", type_=BigInteger)
 _tick = (
     update(sessions)
-    .where(s.key == bindparam("session"))
-    .values(clock=case((s.clock > _micros, s.clock), else_=_micros) + _ticks)
-    .returning(s.clock, s.name)
+    .where(sessions.c.key == bindparam("session"))
+    .values(clock=case((sessions.c.clock > _micros, sessions.c.clock), else_=_micros) + _ticks)
+    .returning(sessions.c.clock, sessions.c.name)
 )
-_deadline = func.coalesce(s.deadline, bindparam("latest", type_=Double))
+_deadline = func.coalesce(sessions.c.deadline, bindparam("latest", type_=Double))
 _debounced = _tick.values(
     deadline=_deadline,
-    waiting=s.waiting + _ticks,
+    waiting=sessions.c.waiting + _ticks,
     max_batch=bindparam("most"),
     due=case(
         # It keeps its place in the line. With no deadline, the worker has it already.
-        (s.deadline.is_not(None) & (s.due <= bindparam("now", type_=Double)), s.due),
-        (s.waiting + _ticks >= bindparam("most"), bindparam("now", type_=Double)),
+        (
+            sessions.c.deadline.is_not(None) & (sessions.c.due <= bindparam("now", type_=Double)),
+            sessions.c.due,
+        ),
+        (sessions.c.waiting + _ticks >= bindparam("most"), bindparam("now", type_=Double)),
         else_=sooner(_deadline, bindparam("quiet", type_=Double)),
     ),
 )
 _TICK, _TICK_AND_DEBOUNCE = Prepared(_tick), Prepared(_debounced)
-_SET = Prepared(update(sessions).where(s.key == bindparam("session")))
+_SET = Prepared(update(sessions).where(sessions.c.key == bindparam("session")))
 _VOID = Prepared(delete(requests).where(requests.c.sessions.like(bindparam("pattern"))))
 
 
@@ -96,7 +98,9 @@ class Change:
     def set(self, **values: Any) -> None:
         """Change the session's row."""
         if any(isinstance(value, ColumnElement) for value in values.values()):
-            self.connection.execute(update(sessions).where(s.key == self.session).values(**values))
+            self.connection.execute(
+                update(sessions).where(sessions.c.key == self.session).values(**values)
+            )
         else:
             _SET(self.connection, {"session": self.session, **values})
 

@@ -8,7 +8,7 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from langgraph_memory.search.entities import READ, extract
+from langgraph_memory.extraction.by_patterns import READ, extract
 from langgraph_memory.search.entry import Entry
 from langgraph_memory.search.matrix import Matrix, with_room
 from langgraph_memory.search.names import Role, name_postings

@@ -10,9 +10,8 @@ from sqlalchemy import bindparam, select
 from langgraph_memory.forking import ForkAware
 from langgraph_memory.ledger.database import Database
 from langgraph_memory.ledger.prepared import Prepared
-from langgraph_memory.ledger.reading import m
-from langgraph_memory.ledger.schema import store
-from langgraph_memory.ledger.sessions import s
+from langgraph_memory.ledger.tables import sessions, store
+from langgraph_memory.memories.tables import memories
 from langgraph_memory.search.entry import Entry
 from langgraph_memory.search.index import Index
 from langgraph_memory.search.vectors import PAGE
@@ -22,15 +21,22 @@ MOST_SESSIONS = 2_000
 _LOAD = 4_000
 
 _STATE = Prepared(
-    select(s.clock, s.epoch, s.removed, select(store.c.embedder).label("embedder")).where(
-        s.key == bindparam("session")
-    )
+    select(
+        sessions.c.clock,
+        sessions.c.epoch,
+        sessions.c.removed,
+        select(store.c.embedder).label("embedder"),
+    ).where(sessions.c.key == bindparam("session"))
 )
-_mine = m.session == bindparam("session")
-_changes = select(*(m[name] for name in Entry._fields), m.changed).where(_mine)
-_NEXT = Prepared(_changes.where(m.changed > bindparam("clock")).order_by(m.changed).limit(_LOAD))
-_SAME_TICK = Prepared(_changes.where(m.changed == bindparam("clock")))
-_POSITIONS = Prepared(select(m.position).where(_mine))
+_mine = memories.c.session == bindparam("session")
+_changes = select(*(memories.c[name] for name in Entry._fields), memories.c.changed).where(_mine)
+_NEXT = Prepared(
+    _changes.where(memories.c.changed > bindparam("clock"))
+    .order_by(memories.c.changed)
+    .limit(_LOAD)
+)
+_SAME_TICK = Prepared(_changes.where(memories.c.changed == bindparam("clock")))
+_POSITIONS = Prepared(select(memories.c.position).where(_mine))
 
 
 class Cached:

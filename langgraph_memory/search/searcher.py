@@ -11,9 +11,9 @@ from typing import Any
 import orjson
 
 from langgraph_memory.errors import ModelError, StoreError
-from langgraph_memory.ledger import reading, rows
 from langgraph_memory.ledger.database import Database
 from langgraph_memory.ledger.sessions import SHARED
+from langgraph_memory.memories import reading, rows
 from langgraph_memory.search.entry import Query, Ranked
 from langgraph_memory.search.indexes import Cached, Indexes, locked
 from langgraph_memory.search.matching import Match

@@ -11,10 +11,10 @@ from sqlalchemy import bindparam, func, select, update
 from langgraph_memory.errors import ModelError, StoreError
 from langgraph_memory.ledger.database import Database
 from langgraph_memory.ledger.prepared import Prepared
-from langgraph_memory.ledger.reading import m
-from langgraph_memory.ledger.rows import Values
-from langgraph_memory.ledger.schema import memories, sessions, store
-from langgraph_memory.ledger.sessions import Change, Scope, changing, s
+from langgraph_memory.ledger.sessions import Change, Scope, changing
+from langgraph_memory.ledger.tables import sessions, store
+from langgraph_memory.memories.rows import Values
+from langgraph_memory.memories.tables import memories
 from langgraph_memory.search.embedding import MODEL, Between, Embedder
 from langgraph_memory.search.entry import Vectors
 
@@ -29,18 +29,20 @@ _CUSTOM = b"custom"
 _PROBE = "Acme Corp signed a healthcare contract on Friday."
 _SAVE = Prepared(
     update(memories).where(
-        m.session == bindparam("s"), m.position == bindparam("p"), m.stamp == bindparam("t")
+        memories.c.session == bindparam("s"),
+        memories.c.position == bindparam("p"),
+        memories.c.stamp == bindparam("t"),
     )
 )
 _WAITING = (
-    select(m.position, m.stamp, m.text)
-    .where(m.session == bindparam("session"), m.vectors.is_(None))
-    .order_by(m.position.desc())
+    select(memories.c.position, memories.c.stamp, memories.c.text)
+    .where(memories.c.session == bindparam("session"), memories.c.vectors.is_(None))
+    .order_by(memories.c.position.desc())
 )
 _SHORT = Prepared(
     _WAITING.where(
-        m.position.in_(bindparam("positions", expanding=True)),
-        func.length(m.text) <= PAGE_CHARACTERS,
+        memories.c.position.in_(bindparam("positions", expanding=True)),
+        func.length(memories.c.text) <= PAGE_CHARACTERS,
     )
 )
 _EMBEDDER = Prepared(select(store.c.embedder))
@@ -166,21 +168,27 @@ class Vectorizer:
 
         With `until`, a tick, later rows are left alone and rows that just failed are not spared.
         """
-        which = m.position.not_in(self._resting()) if until is None else m.stamp <= until
+        which = (
+            memories.c.position.not_in(self._resting())
+            if until is None
+            else memories.c.stamp <= until
+        )
         found = self._db.rows(_WAITING.where(which).limit(self._page), {"session": key})
         if texts := [Text(*row) for row in found]:
             self._embed(key, _within_page(texts) or texts[:1], between)
         return bool(texts)
 
     def waiting_sessions(self) -> list[str]:
-        waiting = select(m.session).where(m.vectors.is_(None)).distinct()
+        waiting = select(memories.c.session).where(memories.c.vectors.is_(None)).distinct()
         return [row.session for row in self._db.rows(waiting)]
 
     def adopt(self) -> None:
         """Make this the store's embedder, and drop every vector."""
         mine = self._signature()
         with self._db.write() as connection:
-            connection.execute(update(sessions).values(clock=s.clock + 1, epoch=s.clock + 1))
+            connection.execute(
+                update(sessions).values(clock=sessions.c.clock + 1, epoch=sessions.c.clock + 1)
+            )
             connection.execute(update(store).values(embedder=mine))
             connection.execute(update(memories).values(vectors=None))
         self.problem = None

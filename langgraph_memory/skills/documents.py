@@ -10,7 +10,7 @@ from typing import Any
 from langgraph_memory import checks
 from langgraph_memory.errors import InvalidArgumentError
 from langgraph_memory.files.text import naming, read_text
-from langgraph_memory.ledger.skills import Document
+from langgraph_memory.skills.records import Document
 from langgraph_memory.skills.values import Skill
 
 FILE = "SKILL.md"

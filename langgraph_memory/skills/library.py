@@ -9,14 +9,15 @@ from typing import TYPE_CHECKING, Any, overload
 from langgraph_memory import checks
 from langgraph_memory.backend import Backend
 from langgraph_memory.errors import ConflictError, InvalidArgumentError, NotFoundError
-from langgraph_memory.ledger import skills as ledger
-from langgraph_memory.ledger.schema.skills import runs as runs_table
 from langgraph_memory.ledger.sessions import Change, Scope, changing, named
-from langgraph_memory.ledger.skills import SKILLS, p
 from langgraph_memory.session import Session
 from langgraph_memory.skills import documents, judging, values
+from langgraph_memory.skills import records as ledger
 from langgraph_memory.skills.calls import Calls, ainvoking, invoking
+from langgraph_memory.skills.records import SKILLS
 from langgraph_memory.skills.structured import Model
+from langgraph_memory.skills.tables import proposals as proposal_table
+from langgraph_memory.skills.tables import runs as runs_table
 from langgraph_memory.skills.values import Proposal, ProposalStatus, Run, Skill
 from langgraph_memory.twins import twin
 
@@ -231,11 +232,11 @@ class Skills:
         """Return the proposals for one skill or for all, newest first."""
         found = ledger.PROPOSALS
         if name is not None:
-            found = found.where(p.name == self.get(name).name)
+            found = found.where(proposal_table.c.name == self.get(name).name)
         if status is not None:
             if status not in ("proposed", "approved", "rejected"):
                 raise InvalidArgumentError("status must be proposed, approved or rejected")
-            found = found.where(p.status == status)
+            found = found.where(proposal_table.c.status == status)
         return [values.proposal(row) for row in self._db.rows(found)]
 
     def approve(self, id: str, *, markdown: str | None = None) -> Skill:

@@ -18,11 +18,10 @@ from langgraph_memory.backend import Backend
 from langgraph_memory.errors import InvalidArgumentError
 from langgraph_memory.files.splitting import split
 from langgraph_memory.files.text import MAX_FILE_BYTES
-from langgraph_memory.ledger import rows, writing
-from langgraph_memory.ledger.reading import m
-from langgraph_memory.ledger.rows import Values
-from langgraph_memory.ledger.schema import memories
 from langgraph_memory.ledger.sessions import DEFAULT, SHARED, Scope
+from langgraph_memory.memories import rows, writing
+from langgraph_memory.memories.rows import Values
+from langgraph_memory.memories.tables import memories
 from langgraph_memory.transfer.lines import Line
 from langgraph_memory.transfer.merging import by_session, pages
 
@@ -57,7 +56,7 @@ def load(
 def _store(backend: Backend, scope: Scope, drafts: list[Values]) -> int:
     with backend.writing(scope, len(drafts)) as change:
         writing.add(change, drafts, backend.settings.model)
-        new = (m.session == scope.key) & (m.position > change.clock - len(drafts))
+        new = (memories.c.session == scope.key) & (memories.c.position > change.clock - len(drafts))
         return change.connection.execute(select(func.count()).where(new)).scalar_one()
 
 

@@ -14,9 +14,10 @@ from sqlalchemy import update
 
 from langgraph_memory.backend import Backend
 from langgraph_memory.errors import InvalidArgumentError, StoreError
-from langgraph_memory.ledger.rows import Values
-from langgraph_memory.ledger.schema import memories, store
 from langgraph_memory.ledger.sessions import Scope
+from langgraph_memory.ledger.tables import store
+from langgraph_memory.memories.rows import Values
+from langgraph_memory.memories.tables import memories
 from langgraph_memory.transfer import lines, snapshot
 from langgraph_memory.transfer.lines import Line
 from langgraph_memory.transfer.merging import Merger, pages

@@ -11,14 +11,16 @@ from pydantic import ValidationError
 from sqlalchemy import BigInteger, Column, Table
 
 from langgraph_memory import checks
+from langgraph_memory.conversations.tables import messages
 from langgraph_memory.errors import InvalidArgumentError
-from langgraph_memory.ledger import rows, sessions
+from langgraph_memory.ledger import sessions
 from langgraph_memory.ledger.dialects import AnyText
-from langgraph_memory.ledger.reading import VERSION
-from langgraph_memory.ledger.rows import Values
-from langgraph_memory.ledger.schema import history, memories, metadata
-from langgraph_memory.ledger.schema.turns import messages
 from langgraph_memory.ledger.sessions import DEFAULT, SHARED, Scope
+from langgraph_memory.ledger.tables import metadata
+from langgraph_memory.memories import rows
+from langgraph_memory.memories.reading import VERSION
+from langgraph_memory.memories.rows import Values
+from langgraph_memory.memories.tables import history, memories
 from langgraph_memory.types import Extraction
 
 _NOT_DATA = ("store", "sessions", "requests", "workers")

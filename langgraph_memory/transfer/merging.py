@@ -6,14 +6,14 @@ from itertools import groupby
 from sqlalchemy import Connection, Table, delete, select, update
 
 from langgraph_memory.backend import Backend
-from langgraph_memory.ledger import forgetting, rows, sessions, writing
-from langgraph_memory.ledger.items import NO_SESSION
-from langgraph_memory.ledger.reading import m
-from langgraph_memory.ledger.rows import Values
-from langgraph_memory.ledger.schema import history, memories
-from langgraph_memory.ledger.schema.items import items
-from langgraph_memory.ledger.schema.turns import message_links, messages
+from langgraph_memory.conversations.tables import message_links, messages
+from langgraph_memory.ledger import sessions
 from langgraph_memory.ledger.sessions import Change, Scope
+from langgraph_memory.memories import forgetting, rows, writing
+from langgraph_memory.memories.rows import Values
+from langgraph_memory.memories.tables import history, memories
+from langgraph_memory.store.items import NO_SESSION
+from langgraph_memory.store.tables import items
 from langgraph_memory.transfer.lines import Line
 from langgraph_memory.transfer.versions import LIVE_VERSIONS, Versions, find
 
@@ -130,5 +130,5 @@ class Merger:
                 orphans.add(old.position if newer else row["position"])
         run(delete(items).where(i.address.in_(outdone)))
         orphans.discard(None)
-        forgetting.remove(change, m.position.in_(orphans))
+        forgetting.remove(change, memories.c.position.in_(orphans))
         return [row for row in new.values() if row["position"] not in orphans]

@@ -7,15 +7,15 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Select, Table, exists, func, or_, select
 
+from langgraph_memory.conversations.echoes import HIDDEN
+from langgraph_memory.conversations.tables import message_links, messages
+from langgraph_memory.conversations.turns import REMOVED
 from langgraph_memory.ledger.database import Database
-from langgraph_memory.ledger.echoes import HIDDEN, k, t
-from langgraph_memory.ledger.reading import h, m
-from langgraph_memory.ledger.rows import Values
-from langgraph_memory.ledger.schema import history, memories, sessions, store
-from langgraph_memory.ledger.schema.skills import quotes, runs
-from langgraph_memory.ledger.schema.turns import message_links, messages
-from langgraph_memory.ledger.sessions import Scope, s
-from langgraph_memory.ledger.turns import REMOVED
+from langgraph_memory.ledger.sessions import Scope
+from langgraph_memory.ledger.tables import sessions, store
+from langgraph_memory.memories.rows import Values
+from langgraph_memory.memories.tables import history, memories
+from langgraph_memory.skills.tables import quotes, runs
 from langgraph_memory.transfer import lines
 
 _FETCH = 64
@@ -36,27 +36,29 @@ class Snapshot:
     def _query(self, table: Table) -> Select[Any]:
         query = select(*lines.columns(table).values())
         if table is history:
-            expired = select(m.session + m.id).where(m.expires <= self._now)
-            query = query.where((h.session + h.successor).not_in(expired))
-            query = query.order_by(h.session, h.id, h.version)
+            expired = select(memories.c.session + memories.c.id).where(
+                memories.c.expires <= self._now
+            )
+            query = query.where((history.c.session + history.c.successor).not_in(expired))
+            query = query.order_by(history.c.session, history.c.id, history.c.version)
         else:
             query = query.order_by(*table.primary_key)
             if "expires" in table.c:
                 query = query.where(or_(table.c.expires.is_(None), table.c.expires > self._now))
         if table is memories:
             query = query.add_columns(
-                (m.queued.is_not(None) | m.facts.is_not(None)).label("in_graph")
+                (memories.c.queued.is_not(None) | memories.c.facts.is_not(None)).label("in_graph")
             )
         if "session" in table.c:
-            query = query.add_columns(table.c.session, s.name.label("session_name"))
-            query = query.outerjoin_from(table, sessions, s.key == table.c.session)
+            query = query.add_columns(table.c.session, sessions.c.name.label("session_name"))
+            query = query.outerjoin_from(table, sessions, sessions.c.key == table.c.session)
         if self._scope:
             query = query.where(table.c.session == self._scope.key)
         if self._scope and table is runs:  # A run may quote the sessions that its own reads.
             foreign = (quotes.c.id == runs.c.id) & (quotes.c.session != self._scope.key)
             query = query.where(~exists().where(foreign))
         if self._scope and table is message_links:
-            query = query.where(k.owner.is_(None))
+            query = query.where(message_links.c.owner.is_(None))
         if table is messages:
             query = query.add_columns(self._withheld().label("withheld"))
         return query
@@ -64,9 +66,15 @@ class Snapshot:
     def _withheld(self) -> ColumnElement[bool]:
         """Whether a reply repeats a memory that has expired, or is another session's."""
         # What a user said never expires, and `history` holds it once it is replaced.
-        hidden = HIDDEN & (t.role != "user")
-        link = (k.session == t.session) & (k.digest == t.digest)
-        return hidden | exists().where(link, k.owner.is_not(None)) if self._scope else hidden
+        hidden = HIDDEN & (messages.c.role != "user")
+        link = (message_links.c.session == messages.c.session) & (
+            message_links.c.digest == messages.c.digest
+        )
+        return (
+            hidden | exists().where(link, message_links.c.owner.is_not(None))
+            if self._scope
+            else hidden
+        )
 
     def many_users(self) -> bool:
         return bool(self._connection.scalar(select(store.c.many_users)))

@@ -6,20 +6,31 @@ from typing import Any
 from sqlalchemy import Executable, bindparam, insert, select, update
 
 from langgraph_memory.backend import Backend
-from langgraph_memory.ledger import forgetting, rows, sessions, writing
-from langgraph_memory.ledger.reading import VERSION, h, m
-from langgraph_memory.ledger.rows import Values
-from langgraph_memory.ledger.schema import files, history, memories
+from langgraph_memory.files.tables import files
+from langgraph_memory.ledger import sessions
 from langgraph_memory.ledger.sessions import Change, Scope
-from langgraph_memory.ledger.skills import SKILLS
+from langgraph_memory.memories import forgetting, rows, writing
+from langgraph_memory.memories.reading import VERSION
+from langgraph_memory.memories.rows import Values
+from langgraph_memory.memories.tables import history, memories
+from langgraph_memory.skills.records import SKILLS
 
 _wanted: Any = bindparam("wanted", expanding=True)
-_HELD = select(m.position, m.stamp, m.fingerprint, *(m[name] for name in VERSION))
-_AT = _HELD.where(m.session == bindparam("s"), m.position.in_(_wanted))
-_ALIKE = _HELD.where(m.session == bindparam("s"), m.fingerprint.in_(_wanted))
-LIVE_VERSIONS = _AT.with_only_columns(m.position, m.id, m.version, m.origin)
-_SUPERSEDED = select(h.id, h.successor).where(
-    h.session == bindparam("s"), h.id.in_(_wanted), h.successor != h.id
+_HELD = select(
+    memories.c.position,
+    memories.c.stamp,
+    memories.c.fingerprint,
+    *(memories.c[name] for name in VERSION),
+)
+_AT = _HELD.where(memories.c.session == bindparam("s"), memories.c.position.in_(_wanted))
+_ALIKE = _HELD.where(memories.c.session == bindparam("s"), memories.c.fingerprint.in_(_wanted))
+LIVE_VERSIONS = _AT.with_only_columns(
+    memories.c.position, memories.c.id, memories.c.version, memories.c.origin
+)
+_SUPERSEDED = select(history.c.id, history.c.successor).where(
+    history.c.session == bindparam("s"),
+    history.c.id.in_(_wanted),
+    history.c.successor != history.c.id,
 )
 _LOADED = select(files.c.path).where(files.c.session == bindparam("s"), files.c.path.in_(_wanted))
 _Chosen = list[tuple[Values, Values | None]]
@@ -39,7 +50,9 @@ class Versions:
 
     def __init__(self, backend: Backend, scope: Scope, change: Change) -> None:
         self._backend, self._scope, self._began = backend, scope, change.clock
-        forgetting.remove(change, m.expires <= change.now)  # It must not pass for the newer.
+        forgetting.remove(
+            change, memories.c.expires <= change.now
+        )  # It must not pass for the newer.
         self.new = 0
         self.renamed: dict[int, str] = {}
         """The id here of each imported memory that has another, by its position there."""
@@ -162,9 +175,11 @@ class Versions:
                 change.outdate()
         else:
             # Without its key, a version that is restored cannot give the key a second memory.
-            lineage = update(history).where(h.session == change.session, h.successor == old["id"])
+            lineage = update(history).where(
+                history.c.session == change.session, history.c.successor == old["id"]
+            )
             change.connection.execute(lineage.values(successor=row["id"], key=None))
-            forgetting.remove(change, m.position == old["position"])
+            forgetting.remove(change, memories.c.position == old["position"])
 
     def add_history(self, change: Change, group: Sequence[Values]) -> None:
         """Add only versions that a live memory replaced, since only its deletion removes them."""

@@ -14,8 +14,9 @@ from typer.main import get_command
 from langgraph_memory import Memory, StoreError
 from langgraph_memory.cli import output
 from langgraph_memory.cli.app import app
-from langgraph_memory.ledger import queue, workers
-from langgraph_memory.ledger.schema import memories, sessions, store
+from langgraph_memory.ledger.tables import sessions, store
+from langgraph_memory.memories.tables import memories
+from langgraph_memory.worker import queue, workers
 
 READING = ["search x", "ask x", "list", "sessions", "status", "graph", "export x.jsonl"]
 

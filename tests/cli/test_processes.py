@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from sqlalchemy import select
 
-from langgraph_memory.ledger.schema import store
+from langgraph_memory.ledger.tables import store
 from tests.model_server import ModelServer
 from tests.stores import eventually, files_holding, run_python
 
@@ -74,7 +74,7 @@ def test_reading_starts_no_worker(cli, memory, monkeypatch):
     monkeypatch.setenv("LANGGRAPH_MEMORY_WORKER", "auto")
     started = []
     monkeypatch.setattr(
-        "langgraph_memory.graph.launcher.Launcher._start", lambda *a, **k: started.append(a)
+        "langgraph_memory.worker.launcher.Launcher._start", lambda *a, **k: started.append(a)
     )
     for line in ("search one", "list", "sessions", "status", "export all.jsonl"):
         cli(*line.split())

@@ -3,7 +3,7 @@
 from langchain_core.messages import AIMessage, HumanMessage
 from sqlalchemy import select
 
-from langgraph_memory.ledger.schema import metadata
+from langgraph_memory.ledger.tables import metadata
 
 
 def turn(number):

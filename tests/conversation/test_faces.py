@@ -513,7 +513,7 @@ def test_a_turn_that_could_not_be_stored_is_stored_on_resuming(face, memory, mon
         raise StoreError("the disk is full")
 
     agent = face(ScriptedChatModel(["Fine."]), "alice", memory, InMemorySaver())
-    monkeypatch.setattr("langgraph_memory.ledger.transcripts.add", full)
+    monkeypatch.setattr("langgraph_memory.conversations.transcripts.add", full)
     with pytest.raises(StoreError):
         agent.invoke(saying(FACT), on("t"))
     monkeypatch.undo()

@@ -9,8 +9,8 @@ from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, Tool
 from sqlalchemy import select
 
 from langgraph_memory import Memory, get_sessionized_tools
-from langgraph_memory.ledger import turns
-from langgraph_memory.ledger.schema import memories
+from langgraph_memory.conversations import turns
+from langgraph_memory.memories.tables import memories
 from langgraph_memory.search.embedding import Embedder
 from langgraph_memory.testing import tool_call
 from tests.conversation.helpers import calling, stored, texts, turn

@@ -17,7 +17,7 @@ from langchain_core.messages import (
 )
 
 from langgraph_memory import InvalidArgumentError, Memory, NotFoundError
-from langgraph_memory.ledger import bodies
+from langgraph_memory.conversations import message_codec
 from tests.conversation.helpers import calling, stored, texts, turn
 
 
@@ -122,12 +122,12 @@ _RESULTS = st.sampled_from("abc").map(lambda name: ToolMessage("r", tool_call_id
 @given(st.lists(_CALLS | _RESULTS | st.sampled_from(turn(1))))
 def test_no_window_has_an_orphan_result_or_an_unanswered_call(messages):
     waiting = set()
-    for message in (window := bodies.paired(messages)):
+    for message in (window := message_codec.paired(messages)):
         if message.type == "tool":
             waiting.remove(message.tool_call_id)
         else:
             assert not waiting
-            waiting = {call["id"] for call in bodies.calls_of(message)}
+            waiting = {call["id"] for call in message_codec.calls_of(message)}
     assert not waiting
     assert [m for m in window if m in turn(1)] == [m for m in messages if m in turn(1)]
 

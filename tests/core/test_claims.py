@@ -8,9 +8,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from langgraph_memory.ledger import claims, queue, turns
-from langgraph_memory.ledger.claims import Claim, LostClaimError
+from langgraph_memory.conversations import turns
 from langgraph_memory.types import Extraction
+from langgraph_memory.worker import claims, queue
+from langgraph_memory.worker.claims import Claim, LostClaimError
 
 
 def claim(session, worker="worker"):

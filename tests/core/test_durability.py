@@ -15,7 +15,7 @@ from sqlalchemy import update
 
 from langgraph_memory import Memory, StoreError
 from langgraph_memory.ledger import migrations
-from langgraph_memory.ledger.schema import store
+from langgraph_memory.ledger.tables import store
 from tests.model_server import ModelServer
 from tests.stores import ON_POSTGRES, eventually, run_python
 

@@ -10,8 +10,9 @@ from typing import get_args
 import pytest
 
 from langgraph_memory import GraphError, Memory, ModelError, WaitTimeoutError, get_sessionized_tools
-from langgraph_memory.ledger import requests, sessions
+from langgraph_memory.ledger import sessions
 from langgraph_memory.types import AskMode
+from langgraph_memory.worker import requests
 from tests.stores import ON_POSTGRES, eventually, files_holding, run_python
 
 
@@ -123,7 +124,7 @@ async def test_an_update_or_expiry_costs_no_rebuild_until_the_graph_is_read(grap
     session.update(home.id, "I live in Graz")
     session.add(brief.text, key="x", ttl=0.01)
     graph_memory.flush()
-    db, s = graph_memory._backend.db, sessions.s
+    db, s = graph_memory._backend.db, sessions.sessions.c
     rebuilt = sessions.select(s.rebuilt).where(s.key == session._scope.key)
     assert db.value(rebuilt) == 0
     text = (await session.aask("Where do I live? Porto?", only_context=True)).text.lower()

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from langchain_core.embeddings import DeterministicFakeEmbedding, Embeddings
 
 from langgraph_memory import Hit, Memory, ModelError, StoreError
+from langgraph_memory.context.rendering import BYTES_PER_TOKEN, excerpt, render
 from langgraph_memory.search.embedding import Embedder
-from langgraph_memory.search.rendering import BYTES_PER_TOKEN, excerpt, render
 from tests.stores import eventually
 
 FILLER = [f"Invoice {n} for office supplies was paid by transfer" for n in range(50)]

@@ -115,7 +115,7 @@ class Probes:
         """Return how often cognee was called, and each string embedded."""
         import cognee
 
-        vectors = import_module("langgraph_memory.graph.embedded.vectors")
+        vectors = import_module("langgraph_memory.graph.cognee.vectors")
         with (
             patch.object(cognee, "add", wraps=cognee.add) as add,
             patch.object(cognee, "cognify", wraps=cognee.cognify) as cognify,
@@ -133,12 +133,12 @@ class Probes:
                 os.kill(os.getpid(), 9)
             raise ValueError(f"cannot embed {texts}")
 
-        with patch.object(import_module("langgraph_memory.graph.embedded.vectors"), "_embed", fail):
+        with patch.object(import_module("langgraph_memory.graph.cognee.vectors"), "_embed", fail):
             await self.engine.add(dataset, memories)
 
     async def broken_drop(self, dataset):
         """Stop after the stores are deleted and before the rows are."""
-        with patch("langgraph_memory.graph.embedded.datasets.delete_rows", side_effect=OSError):
+        with patch("langgraph_memory.graph.cognee.datasets.delete_rows", side_effect=OSError):
             await self.engine.drop(dataset)
 
     async def cognee_search(self, dataset, question):
@@ -152,7 +152,7 @@ class Probes:
 
 
 async def serve(folder, url):
-    from langgraph_memory.graph.embedded import open_engine
+    from langgraph_memory.graph.cognee import open_engine
 
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)

@@ -8,12 +8,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from langgraph_memory.errors import ModelError
-from langgraph_memory.graph import chat
-from langgraph_memory.graph.chat import chat_model
+from langgraph_memory.extraction import chat
+from langgraph_memory.extraction.by_model import read
+from langgraph_memory.extraction.by_patterns import extract
+from langgraph_memory.extraction.chat import chat_model
+from langgraph_memory.extraction.readings import SCHEMA
 from langgraph_memory.graph.engine import RefusedError
-from langgraph_memory.graph.extraction import read
-from langgraph_memory.graph.readings import SCHEMA
-from langgraph_memory.search.entities import extract
 from langgraph_memory.types import Fact, Record
 from tests.model_server import ModelServer, blocks
 

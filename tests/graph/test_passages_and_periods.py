@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from langgraph_memory.graph.embedded.passages import key, passages
-from langgraph_memory.graph.embedded.periods import period_of
-from langgraph_memory.graph.extraction import split
+from langgraph_memory.extraction.by_model import split
+from langgraph_memory.graph.cognee.passages import key, passages
+from langgraph_memory.graph.cognee.periods import period_of
 from tests.graph.driver import memory
 
 NOW = datetime(2024, 4, 17, 15, 30, tzinfo=UTC)  # A Wednesday.

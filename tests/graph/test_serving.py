@@ -7,13 +7,12 @@ from sqlalchemy import select
 
 from langgraph_memory import settings
 from langgraph_memory.errors import GraphError
-from langgraph_memory.graph import serving
-from langgraph_memory.graph.engines import Engines
-from langgraph_memory.ledger import requests
-from langgraph_memory.ledger.claims import Claim
 from langgraph_memory.ledger.migrations import open_database
-from langgraph_memory.ledger.schema import store
 from langgraph_memory.ledger.sessions import SHARED, changing
+from langgraph_memory.ledger.tables import store
+from langgraph_memory.worker import requests, serving
+from langgraph_memory.worker.claims import Claim
+from langgraph_memory.worker.engines import Engines
 from tests.stores import new_location
 
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from langgraph_memory.search.entities import extract
+from langgraph_memory.extraction.by_patterns import extract
 
 
 @pytest.mark.parametrize(

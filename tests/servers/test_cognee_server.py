@@ -12,8 +12,8 @@ import pytest
 
 from langgraph_memory import Memory, settings
 from langgraph_memory.errors import GraphError
+from langgraph_memory.graph.cognee_server import open_engine
 from langgraph_memory.graph.engine import RefusedError, RejectedError
-from langgraph_memory.graph.server import open_engine
 from langgraph_memory.types import AskMode, Extraction, Record
 from tests.model_server import ModelServer
 from tests.servers.cognee_server import cognee_server

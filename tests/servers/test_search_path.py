@@ -3,7 +3,7 @@
 import psycopg
 import pytest
 
-from langgraph_memory.graph.embedded.environment import search_path
+from langgraph_memory.graph.cognee.environment import search_path
 from tests.stores import new_database
 
 pytestmark = pytest.mark.servers

@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 from hypothesis import given
 from hypothesis import strategies as st
 
-from langgraph_memory.graph.server.document import pieces, tagged, write
-from langgraph_memory.graph.server.tracing import trace
+from langgraph_memory.graph.cognee_server.document import pieces, tagged, write
+from langgraph_memory.graph.cognee_server.tracing import trace
 from langgraph_memory.types import Edge, Graph, Node, Record
 
 A, B = "a" * 24, "b" * 24

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from langchain_core.runnables import RunnableLambda
 
 from langgraph_memory import ConflictError, InvalidArgumentError, Memory, NotFoundError, Skills
-from langgraph_memory.ledger import forgetting
+from langgraph_memory.memories import forgetting
 from langgraph_memory.testing import ScriptedChatModel
 from tests.skills.samples import NAME, NEW, OLD, propose, rewrite, skill, weak_run
 from tests.stores import ON_POSTGRES, files_holding

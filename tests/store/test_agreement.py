@@ -10,8 +10,8 @@ from langgraph.store.base import GetOp, ListNamespacesOp, MatchCondition, PutOp,
 from langgraph.store.memory import InMemoryStore, _compare_values
 
 from langgraph_memory import MemoryStore
-from langgraph_memory.agents.item_filters import compile_filter, needle
-from langgraph_memory.agents.item_values import encode_value
+from langgraph_memory.store.item_filters import compile_filter, needle
+from langgraph_memory.store.item_values import encode_value
 
 LABELS = ["kim", "kim_o", "kim-o", "Kim", "kim/", "%", "*", "_", " ", "é", "\U0010ffff", "a'\"\\"]
 KEYS = [

@@ -12,7 +12,7 @@ from langgraph.store.base import InvalidNamespaceError, PutOp
 from sqlalchemy import func, select
 
 from langgraph_memory import InvalidArgumentError, Memory, MemoryStore, StoreError
-from langgraph_memory.ledger.schema import memories
+from langgraph_memory.memories.tables import memories
 from tests.stores import ON_POSTGRES, files_holding
 
 KIM = ("memories", "kim")

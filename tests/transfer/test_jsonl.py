@@ -16,9 +16,10 @@ from langchain_core.messages import AIMessage, HumanMessage
 from sqlalchemy import func, select, update
 
 from langgraph_memory import InvalidArgumentError, Memory, MemoryStore, StoreError
-from langgraph_memory.ledger import writing
-from langgraph_memory.ledger.schema import history, memories, metadata, store
 from langgraph_memory.ledger.sessions import changing
+from langgraph_memory.ledger.tables import metadata, store
+from langgraph_memory.memories import writing
+from langgraph_memory.memories.tables import history, memories
 from langgraph_memory.transfer import jsonl, lines, merging
 from tests.stores import new_database, new_location
 

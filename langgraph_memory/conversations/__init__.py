@@ -1,0 +1,1 @@
+"""Conversations: transcripts, and the promotion of their turns to memories."""

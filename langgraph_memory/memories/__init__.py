@@ -1,0 +1,1 @@
+"""Memories: adding them, their versions, filters, and the one operation that forgets."""

@@ -1,0 +1,1 @@
+"""The worker: the debounce queue, and the process that works through it."""
