@@ -3,6 +3,7 @@ from .agents.middleware import MemoryMiddleware
 from .agents.nodes import memory_prompt, recall_node, remember_node
 from .agents.retriever import MemoryRetriever
 from .agents.tools import get_sessionized_cognee_tools, get_sessionized_tools
+from .context.prompt import Context
 from .conversations.conversation import Conversation
 from .errors import (
     ConflictError,
@@ -27,6 +28,7 @@ from .types import Answer, Fact, Graph, Hit, IngestReport, Record, Status
 __all__ = [
     "Answer",
     "ConflictError",
+    "Context",
     "Conversation",
     "Fact",
     "Graph",

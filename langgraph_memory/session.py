@@ -1,6 +1,6 @@
 """One user's memory."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import timedelta
 from os import PathLike
 from pathlib import Path
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from langgraph_memory import checks
 from langgraph_memory.backend import Backend
 from langgraph_memory.checks import Id, Labels, Moment
+from langgraph_memory.context.prompt import Context
 from langgraph_memory.context.rendering import render
 from langgraph_memory.conversations import turns
 from langgraph_memory.errors import InvalidArgumentError
@@ -123,10 +124,52 @@ class Session:
             **checks.filters(node_set, since, until),
         )
 
-    def recall(self, query: str, *, max_tokens: int = 1000) -> str:
+    def recall(self, query: str, *, max_tokens: int = 1000, **filters: Any) -> str:
         """Search, and return one fenced block for a prompt. It is empty if nothing is relevant."""
+        return self.lookup(query, max_tokens=max_tokens, **filters).recalled
+
+    def lookup(
+        self, query: str, *, max_tokens: int = 1000, ids: bool = False, **filters: Any
+    ) -> Context:
+        """Like `recall`, with the hits beside the text. With `ids`, own memories show short ids."""
         budget = checks.count(max_tokens, "max_tokens")
-        return render(self.search(query, limit=max(10, budget // 100)), query, budget)
+        hits = self.search(query, limit=max(10, budget // 100), **filters)
+        return Context(recalled=render(hits, query, budget, ids=ids), hits=tuple(hits))
+
+    def profile(self, *, max_tokens: int = 1000, **filters: Any) -> str:
+        """Return what an assistant should always know of this user, as one fenced block."""
+        hits = [Hit(**dict(each), score=0) for each in self.list(limit=20, **filters)]
+        return render(hits, "", checks.count(max_tokens, "max_tokens"))
+
+    def context(
+        self,
+        messages: Any,
+        *,
+        max_tokens: int = 1000,
+        profile_tokens: int = 1000,
+        thread_id: Id | None = None,
+        filters: Mapping[str, Any] | None = None,
+        redact: Callable[[str], str] | None = None,
+    ) -> Context:
+        """Return what a model should be shown beside these messages. Nothing is stored.
+
+        Args:
+            messages: All that the prompt holds already, ending in the turn to be answered.
+            max_tokens: The budget for recall. 0 turns recall off.
+            profile_tokens: The budget for the profile. 0 turns the profile off.
+            thread_id: The thread that the messages belong to.
+            filters: Keep to the memories that match these arguments of `search`.
+            redact: Applied to the messages' text before it is searched for.
+        """
+        from langgraph_memory.conversations import message_codec
+
+        said = [each for each in message_codec.parse(messages) if each.type == "human"]
+        query = message_codec.clean(message_codec.text_of(said[-1]), redact)[:9000] if said else ""
+        found = Context()
+        if max_tokens and query.strip():
+            found = self.lookup(query, max_tokens=max_tokens, **(filters or {}))
+        profile = profile_tokens and self.profile(max_tokens=profile_tokens, **(filters or {}))
+        return found.model_copy(update={"profile": profile or ""})
 
     def get(self, id: str) -> Record | None:
         """Return one of this session's own memories, or None."""
@@ -260,6 +303,9 @@ class Session:
     aadd_many = twin(add_many)
     asearch = twin(search)
     arecall = twin(recall)
+    alookup = twin(lookup)
+    aprofile = twin(profile)
+    acontext = twin(context)
     aget = twin(get)
     alist = twin(list)
     alabels = twin(labels)
