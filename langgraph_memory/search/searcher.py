@@ -1,20 +1,23 @@
 """One search: bring the indexes up to date, rank, and read the hits from the ledger."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import orjson
+from sqlalchemy import select
 
 from langgraph_memory.errors import ModelError, StoreError
 from langgraph_memory.ledger.database import Database
 from langgraph_memory.ledger.sessions import SHARED
 from langgraph_memory.memories import reading, rows
-from langgraph_memory.search.entry import Query, Ranked
+from langgraph_memory.memories.tables import memories
+from langgraph_memory.search.entry import Query, Ranked, Vectors
 from langgraph_memory.search.indexes import Cached, Indexes, locked
 from langgraph_memory.search.matching import Match
 from langgraph_memory.search.overlap import Overlap
@@ -26,6 +29,16 @@ _MOST_REPEATS = 4_096
 _MOST_TO_EMBED = 16
 """A search over more sessions leaves their new rows to the background: each costs a write."""
 _sameness = attrgetter(*reading.SAME)
+
+
+class Found(NamedTuple):
+    """Hits, with the vectors that a caller needs to compare them."""
+
+    hits: list[Hit]
+    vectors: Vectors | None
+    """A row for each hit: the unit vector of its piece nearest the query, or zeros if none."""
+    query_vector: Vectors | None
+    """The question's own unit vector. Both are None while the embedder is unavailable."""
 
 
 class Searcher:
@@ -87,6 +100,43 @@ class Searcher:
             if len(hits) == limit or len(ranked) < reach or reach > limit + _MOST_REPEATS:
                 return hits
             reach *= 4
+
+    def find(
+        self,
+        keys: Sequence[str],
+        text: str,
+        limit: int,
+        *,
+        earlier: Sequence[tuple[str, float]] = (),
+        exclude: Collection[str] = (),
+        **options: Any,
+    ) -> Found:
+        """Search for a question within its conversation.
+
+        Args:
+            keys: The sessions to search, the first of which asks.
+            text: The question.
+            limit: The most hits.
+            earlier: Texts that came before it, each with a weight. The question's weight is 1.
+            exclude: The ids of memories to leave out.
+            options: As for `search`.
+        """
+        whole = "\n".join([*(said for said, weight in earlier if weight >= 0.3), text])
+        hits = self.search(keys, whole, limit + len(exclude), **options)
+        hits = [hit for hit in hits if hit.id not in exclude][:limit]
+        if (query := self._vectorizer.query(text)) is None:
+            return Found(hits, None, None)
+        chosen = select(memories.c.id, memories.c.vectors).where(
+            memories.c.session.in_(keys),
+            memories.c.position.in_([rows.position_of(hit.id) for hit in hits]),
+        )
+        stored = {row.id: row.vectors for row in self._db.rows(chosen)}
+        vectors = np.zeros((len(hits), len(query)), np.float32)
+        for place, hit in enumerate(hits):
+            if packed := stored.get(hit.id):
+                pieces = np.frombuffer(packed, np.float16).reshape(-1, len(query))
+                vectors[place] = pieces[(pieces @ query).argmax()]
+        return Found(hits, vectors, query)
 
     def _hits(self, keys: Sequence[str], ranked: Sequence[Ranked], limit: int) -> list[Hit]:
         """Read the ranked memories, making one hit of those that say the same."""

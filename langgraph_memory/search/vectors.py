@@ -1,7 +1,7 @@
 """Embedding a store's memories, and keeping all of its vectors to one embedder."""
 
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from itertools import accumulate
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -15,7 +15,7 @@ from langgraph_memory.ledger.sessions import Change, Scope, changing
 from langgraph_memory.ledger.tables import sessions, store
 from langgraph_memory.memories.rows import Values
 from langgraph_memory.memories.tables import memories
-from langgraph_memory.search.embedding import MODEL, Between, Embedder
+from langgraph_memory.search.embedding import DIMENSIONS, MODEL, Between, Embedder
 from langgraph_memory.search.entry import Vectors
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ _SAVE = Prepared(
     )
 )
 _WAITING = (
-    select(memories.c.position, memories.c.stamp, memories.c.text)
+    select(memories.c.position, memories.c.stamp, memories.c.text, memories.c.origin)
     .where(memories.c.session == bindparam("session"), memories.c.vectors.is_(None))
     .order_by(memories.c.position.desc())
 )
@@ -54,13 +54,24 @@ class Text(NamedTuple):
     position: int
     stamp: int
     text: str
+    origin: str | None
+
+
+Annotate = Callable[[str, str | None, Vectors | None], Values]
+"""Gives more columns to store with a memory's vectors, from its text, origin and vectors.
+
+The vectors have a row for each piece of the text. They are None unless the default embedder made
+them.
+"""
 
 
 class Vectorizer:
     """This process's embedder, held to the one that made the store's vectors."""
 
-    def __init__(self, db: Database, embeddings: "Embeddings | None") -> None:
-        self._db = db
+    def __init__(
+        self, db: Database, embeddings: "Embeddings | None", annotate: Annotate | None = None
+    ) -> None:
+        self._db, self._annotate = db, annotate
         self.embedder = Embedder(embeddings)
         self.problem: str | None = None
         self._mine: bytes | None = MODEL.encode() if self.embedder.is_default else None
@@ -122,27 +133,28 @@ class Vectorizer:
                 self._failed[texts[0].position] = time.monotonic()
             raise
         self._page = min(self._page * 2, PAGE)
+        columns = [self._columns(t.text, t.origin, v) for t, v in zip(texts, vectors, strict=True)]
         with changing(self._db, Scope(key)) as change:
             if (stored := _EMBEDDER(change.connection, {})[0].embedder) in self._unsettled:
                 first = update(store).where(store.c.embedder == stored).values(embedder=self._mine)
                 change.connection.execute(first)
                 stored = _EMBEDDER(change.connection, {})[0].embedder
             self.check(stored)
-            saved = [
-                {
-                    "s": key,
-                    "p": each.position,
-                    "t": each.stamp,
-                    "vectors": v,
-                    "changed": change.clock,
-                }
-                for each, v in zip(texts, vectors, strict=True)
-            ]
-            _SAVE(change.connection, saved)
+            for each, values in zip(texts, columns, strict=True):
+                row = {"s": key, "p": each.position, "t": each.stamp, "changed": change.clock}
+                _SAVE(change.connection, row | values)
         for each in texts:
             self._failed.pop(each.position, None)
         if not self._failed:
             self.problem = None
+
+    def _columns(self, text: str, origin: str | None, vectors: bytes) -> Values:
+        if self._annotate is None:
+            return {"vectors": vectors}
+        pieces = None
+        if self.embedder.is_default:
+            pieces = np.frombuffer(vectors, np.float16).astype(np.float32).reshape(-1, DIMENSIONS)
+        return {"vectors": vectors, **self._annotate(text, origin, pieces)}
 
     def supply(self, change: Change, drafts: Sequence[Values]) -> None:
         """Give drafts the vectors that are at hand, which spares the next search a write."""
@@ -150,7 +162,7 @@ class Vectorizer:
         free = texts and all(map(self.embedder.at_hand, texts))
         if free and _EMBEDDER(change.connection, {})[0].embedder == self._mine:
             for draft, vectors in zip(drafts, self.embedder.documents(texts), strict=True):
-                draft["vectors"] = vectors
+                draft.update(self._columns(draft["text"], draft["origin"], vectors))
 
     def _resting(self) -> list[int]:
         recent = time.monotonic() - RETRY_SECONDS
