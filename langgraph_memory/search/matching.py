@@ -5,10 +5,10 @@ import re
 import numpy as np
 from numpy.typing import NDArray
 
-from langgraph_memory.search.dates import named_period
 from langgraph_memory.search.entry import Query
 from langgraph_memory.search.index import Mask
 from langgraph_memory.search.names import Role, phrases
+from langgraph_memory.search.old_dates import named_period
 from langgraph_memory.search.pool import Pool
 from langgraph_memory.search.postings import Found
 from langgraph_memory.search.related import Related, related

@@ -30,7 +30,7 @@ class Related(NamedTuple):
 @cache
 def _table() -> tuple[Ints, Ints, Ints, NDArray[np.uint16], NDArray[np.uint8]]:
     with np.load(TABLE) as table:
-        keys = analyse([table["words"].tobytes().decode()]).keys
+        keys = analyse([table["words"].tobytes().decode()], "english").keys
         order = keys.argsort()
         return keys, order, keys[order], table["nearest"], table["levels"]
 

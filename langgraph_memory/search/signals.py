@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from langgraph_memory.search.dates import DAY
 from langgraph_memory.search.entry import Vectors
 from langgraph_memory.search.index import Mask
 from langgraph_memory.search.matching import Match, Scores
+from langgraph_memory.search.old_dates import DAY
 from langgraph_memory.search.words import Ints
 
 SHORTLIST = 96

@@ -11,6 +11,14 @@ from numpy.typing import NDArray
 from Stemmer import Stemmer
 from xxhash import xxh3_64_intdigest
 
+from langgraph_memory.search.languages import (
+    ENGLISH,
+    FUNCTION_WORDS,
+    OTHER_SCRIPTS_STOP_WORDS,
+    language_of,
+    language_of_script,
+)
+
 Ints = NDArray[np.int64]
 
 KEY_MASK = (1 << 35) - 1
@@ -21,13 +29,7 @@ def listed(words: str) -> frozenset[str]:
     return frozenset(words.split())
 
 
-STOP_WORDS = listed(
-    "a an the and or but if of to in on at by for with from as is are was were be been being am "
-    "do does did done have has had having i me my myself we us our you your he him his she her "
-    "it its they them their this that these those what which who whom whose when where why how "
-    "would can could should might s t m re ve ll d not no so than then there about into up out "
-    "any some"
-)
+STOP_WORDS = FUNCTION_WORDS[ENGLISH]
 WEEKDAYS = listed("monday tuesday wednesday thursday friday saturday sunday")
 
 
@@ -40,22 +42,23 @@ class Trait:
     NUMBER = 8
     UNSPACED = 16
     """One character of a script that is written without spaces."""
+    CAPITAL = 32
 
 
-_TRAIT_BITS = 5
+_TRAIT_BITS = 6
 _LISTS = {
-    Trait.STOP: STOP_WORDS,
+    Trait.STOP: OTHER_SCRIPTS_STOP_WORDS,
     Trait.SELF: listed("i me my myself we our"),
     Trait.TIME: WEEKDAYS
     | listed("yesterday today tonight tomorrow ago last next recently weekend week month year"),
 }
 _TRAITS = {
-    word.encode(): sum(trait for trait, words in _LISTS.items() if word in words)
+    word: sum(trait for trait, words in _LISTS.items() if word in words)
     for word in chain(*_LISTS.values())
 }
 # Stems that a suffix stripper cannot reach.
 _IRREGULAR = dict(
-    pair.encode().split(b":")
+    pair.split(":")
     for pair in listed(
         "ate:eat became:become began:begin bought:buy broke:break broken:break brought:bring "
         "built:build came:come caught:catch children:child chose:choose chosen:choose drank:drink "
@@ -68,13 +71,12 @@ _IRREGULAR = dict(
 )
 _SCRIPTS = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _UNSPACED = regex.compile(f"[{_SCRIPTS}]")
-_ACCENTS = regex.compile("[\u0300-\u036f\ufe0f]+")
+_ACCENTS = regex.compile(r"(?<!\p{Cyrillic})[\u0300-\u036f]+|[\u0301\ufe0f]")  # й is not и.
 # No word has 30 marks in a row, and normalising such a run takes quadratic time.
 _GAPS = regex.compile(r"[^\x00-\x7f\p{L}\p{M}\p{N}\p{So}]+|[\p{M}\uff9e\uff9f]{30,}")
 _ALONE = regex.compile(rf"([{_SCRIPTS}\p{{So}}])")
-_FOLD = bytes(
-    byte if byte > 127 else ord(chr(byte).lower() if chr(byte).isalnum() else " ")
-    for byte in range(256)
+_PUNCTUATION_TO_SPACES = bytes(
+    byte if byte > 127 or chr(byte).isalnum() else ord(" ") for byte in range(256)
 )
 
 
@@ -85,6 +87,8 @@ class Words(NamedTuple):
     traits: Ints
     texts: Ints
     """Which text each word is from."""
+    languages: frozenset[str]
+    """The languages that the texts were stemmed in."""
 
     def having(self, trait: int) -> NDArray[np.bool_]:
         """Tell which words have any of these traits."""
@@ -92,7 +96,7 @@ class Words(NamedTuple):
 
     def only(self, kept: NDArray[np.bool_]) -> "Words":
         """Keep the marked words."""
-        return Words(self.keys[kept], self.traits[kept], self.texts[kept])
+        return Words(self.keys[kept], self.traits[kept], self.texts[kept], self.languages)
 
     def content(self) -> "Words":
         """Leave out the stop words."""
@@ -107,39 +111,58 @@ class Words(NamedTuple):
         return (self.keys[at] * 1_000_003 + self.keys[at + 1]) & KEY_MASK, self.texts[at]
 
 
-def _split(text: str) -> list[bytes]:
+def _spaced(text: str) -> bytes:
+    """Return a text without accents or punctuation, and with spaces between all its words."""
     if not text.isascii():
-        text = unicodedata.normalize("NFKD", _GAPS.sub(" ", text)).casefold()
+        text = unicodedata.normalize("NFKD", _GAPS.sub(" ", text))
         text = " ".join(_ALONE.split(unicodedata.normalize("NFC", _ACCENTS.sub("", text))))
-    return text.encode().translate(_FOLD).split()
+    return text.encode().translate(_PUNCTUATION_TO_SPACES)
 
 
 class _Codes(dict[bytes, int]):
-    """Each word's key and traits, worked out once. It lasts one call, so no text lingers."""
+    """Each word's key and traits in one language. It lasts one call, so no text lingers."""
 
-    def __init__(self) -> None:
-        self._stem = Stemmer("english", 0).stemWord
+    def __init__(self, language: str) -> None:
+        self._stemmer = Stemmer(language, 0)
+        self._stop_words = FUNCTION_WORDS[language]
+        self._irregular = _IRREGULAR if language == ENGLISH else {}
 
-    def __missing__(self, word: bytes) -> int:
-        if word.isalpha():
-            traits = _TRAITS.get(word, 0)
-        elif word.isascii():
-            traits = Trait.NUMBER
-        else:
-            traits = Trait.UNSPACED if _UNSPACED.match(word.decode()) else 0
-        key = xxh3_64_intdigest(self._stem(_IRREGULAR.get(word, word))) & KEY_MASK
-        code = self[word] = key << _TRAIT_BITS | traits
+    def __missing__(self, spelling: bytes) -> int:
+        written = spelling.decode()
+        word, stemmer = written.casefold(), self._stemmer
+        traits = _TRAITS.get(word, 0)
+        if word in self._stop_words:
+            traits |= Trait.STOP
+        if written[0].isupper():
+            traits |= Trait.CAPITAL
+        if word.isascii():
+            traits |= 0 if word.isalpha() else Trait.NUMBER
+        elif _UNSPACED.match(word):
+            traits |= Trait.UNSPACED
+        elif language := language_of_script(word):
+            stemmer = Stemmer(language, 0)
+        stem = stemmer.stemWord(self._irregular.get(word, word))
+        key = xxh3_64_intdigest(stem.encode()) & KEY_MASK
+        code = self[spelling] = key << _TRAIT_BITS | traits
         return code
 
 
-def analyse(texts: Sequence[str]) -> Words:
-    """Fold case and accents, split into words, stem them and hash the stems."""
-    code = _Codes().__getitem__
+def analyse(texts: Sequence[str], language: str | None = None) -> Words:
+    """Split texts into words, fold their case and accents, stem them and hash the stems.
+
+    Each text is stemmed in its own language, unless one is given for all.
+    """
+    known: dict[str, _Codes] = {}
     codes: list[int] = []
-    ends = [0]
+    counts = []
     for text in texts:
-        codes += map(code, _split(text))
-        ends.append(len(codes))
-    packed, bounds = np.fromiter(codes, np.int64, len(codes)), np.array(ends)
-    owners = np.arange(len(texts)).repeat(bounds[1:] - bounds[:-1])
-    return Words(packed >> _TRAIT_BITS, packed & (1 << _TRAIT_BITS) - 1, owners)
+        spaced = _spaced(text)
+        words = spaced.split()
+        own = language or language_of(spaced.lower().split())
+        if own not in known:
+            known[own] = _Codes(own)
+        codes += map(known[own].__getitem__, words)
+        counts.append(len(words))
+    packed = np.fromiter(codes, np.int64, len(codes))
+    owners = np.arange(len(texts)).repeat(counts)
+    return Words(packed >> _TRAIT_BITS, packed & (1 << _TRAIT_BITS) - 1, owners, frozenset(known))
