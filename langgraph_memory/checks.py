@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Iterable, Mapping
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from math import isfinite
 from os import PathLike
 from pathlib import Path
 from typing import Any
 from uuid import UUID
+from zoneinfo import ZoneInfo
 
 from langgraph_memory.errors import InvalidArgumentError
 
@@ -82,22 +83,39 @@ def count(value: object, what: str) -> int:
     return min(value, 2**31 - 1)
 
 
-def moment(value: Moment | None, what: str, *, day_end: bool = False) -> float | None:
-    """Accept a time, as seconds since the epoch. One with no zone is in UTC."""
-    if value is None:
-        return None
+def zone(value: object) -> tzinfo:
+    """Accept a time zone, or its IANA name."""
+    if isinstance(value, tzinfo):
+        return value
+    try:
+        return UTC if value == "UTC" else ZoneInfo(str(value))
+    except (KeyError, ValueError, OSError):
+        raise InvalidArgumentError(
+            f"timezone must be an IANA name such as 'Europe/Lisbon', not {value!r:.80}"
+        ) from None
+
+
+def aware(value: Moment, what: str, zone: tzinfo = UTC, *, day_end: bool = False) -> datetime:
+    """Accept a time. One that names no zone is in `zone`."""
     try:
         if isinstance(value, str):
             value = (date if len(value) <= len("2000-01-01") else datetime).fromisoformat(value)
         if not isinstance(value, datetime):
             value = datetime.combine(value, time.max if day_end else time.min)
-        seconds = (value if value.tzinfo else value.replace(tzinfo=UTC)).timestamp()
-        datetime.fromtimestamp(seconds - day_end, UTC)  # It must also read back.
+        value = value if value.tzinfo else value.replace(tzinfo=zone)
+        value.astimezone(UTC)  # Fails for a time that could not be read back.
     except (TypeError, ValueError, OverflowError):
         raise InvalidArgumentError(
             f"{what} must be a datetime, a date or ISO 8601 text, not {value!r:.80}"
         ) from None
-    return seconds
+    return value
+
+
+def moment(
+    value: Moment | None, what: str, zone: tzinfo = UTC, *, day_end: bool = False
+) -> float | None:
+    """Accept a time, as seconds since the epoch."""
+    return None if value is None else aware(value, what, zone, day_end=day_end).timestamp()
 
 
 def duration(value: object, what: str) -> float:
@@ -135,15 +153,6 @@ def metadata(value: Mapping[str, Any] | None) -> str | None:
     except (TypeError, ValueError, RecursionError) as error:
         raise InvalidArgumentError(f"metadata must hold only JSON values: {error}") from None
     return text(encoded, "metadata", METADATA_BYTES) if plain else None
-
-
-def filters(node_set: Labels, since: Moment | None, until: Moment | None) -> dict[str, Any]:
-    """Accept the filters of a search or a list."""
-    return {
-        "labels": labels(node_set),
-        "since": moment(since, "since"),
-        "until": moment(until, "until", day_end=True),
-    }
 
 
 def path(value: object) -> Path:

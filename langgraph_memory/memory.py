@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import tzinfo
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -10,10 +11,10 @@ from typing import TYPE_CHECKING, Literal, Self
 from langgraph_memory import checks, settings
 from langgraph_memory.backend import Backend
 from langgraph_memory.checks import Id, Labels
-from langgraph_memory.errors import IdentityError, InvalidArgumentError
-from langgraph_memory.ledger import sessions
-from langgraph_memory.ledger.sessions import DEFAULT, SHARED, Scope
+from langgraph_memory.errors import InvalidArgumentError
+from langgraph_memory.ledger.sessions import DEFAULT, SHARED
 from langgraph_memory.memories import reading
+from langgraph_memory.memories.session_ids import scope_of, scopes_of
 from langgraph_memory.session import Session
 from langgraph_memory.twins import Steps, awaitable, blocking, twin
 from langgraph_memory.types import Status
@@ -25,23 +26,6 @@ if TYPE_CHECKING:
     from langgraph_memory.skills.library import Skills
 
 
-def scope_of(session_id: object) -> Scope:
-    """The session that an id names."""
-    if isinstance(session_id, bool) or not isinstance(session_id, Id):
-        raise IdentityError(
-            f"a session id is a string, an int or a UUID, not {type(session_id).__name__}"
-        )
-    if not str(session_id).strip():
-        raise IdentityError("session id is blank; pass the user's id")
-    return sessions.named(checks.name(session_id, "session id"))
-
-
-def scopes_of(ids: Id | Iterable[Id]) -> list[Scope]:
-    """The sessions that one id, or several, name."""
-    several = isinstance(ids, Iterable) and not isinstance(ids, str | bytes)
-    return [scope_of(each) for each in (ids if several else [ids])]  # type: ignore[union-attr]
-
-
 class Memory:
     """A store. Any number of threads and processes may have the same one open.
 
@@ -51,6 +35,7 @@ class Memory:
         model: The language model that extracts facts and answers `ask`, such as
             `"openai:gpt-4o-mini"`. By default `LANGGRAPH_MEMORY_MODEL`, or else none.
         embeddings: Any LangChain `Embeddings`. By default a small local model.
+        timezone: The IANA zone in which users' days are shown and matched. By default UTC.
         debounce: A session's writes go to the graph once it has been quiet for this many seconds,
         max_delay: or the oldest of them has waited this long,
         max_batch: or this many wait.
@@ -66,6 +51,7 @@ class Memory:
         *,
         model: str | None = None,
         embeddings: "Embeddings | None" = None,
+        timezone: str | tzinfo | None = None,
         debounce: float = 2.0,
         max_delay: float = 30.0,
         max_batch: int = 256,
@@ -92,22 +78,51 @@ class Memory:
             cognee_api_key=cognee_api_key,
             cognee_datasets=cognee_datasets,
         )
+        self._timezone = checks.zone(timezone or chosen.timezone)
         self._backend = Backend(chosen, embeddings)
-        self.shared = Session(self._backend, SHARED)
+        self.shared = Session(self._backend, SHARED, timezone=self._timezone)
         """Knowledge that every session reads, and no agent tool changes."""
-        self.default = Session(self._backend, DEFAULT)
+        self.default = Session(self._backend, DEFAULT, timezone=self._timezone)
         """The session of a program that has one user."""
+
+    def __deepcopy__(self, memo: object) -> "Memory":
+        """A copy of an agent works on the same store."""
+        return self
 
     def __repr__(self) -> str:
         return f"Memory({self._backend.db.dialect.name!r})"
 
-    def session(self, session_id: Id, *, reads: Id | Iterable[Id] = ()) -> Session:
-        """Return a user's session. `reads` names other sessions that it may search."""
-        return Session(self._backend, scope_of(session_id), scopes_of(reads))
+    def session(
+        self,
+        session_id: Id | Session,
+        *,
+        reads: Id | Iterable[Id] = (),
+        timezone: str | tzinfo | None = None,
+    ) -> Session:
+        """Return a user's session.
 
-    def sessions(self) -> list[str]:
-        """Return the ids of the sessions that hold anything."""
-        return reading.session_ids(self._backend.db)
+        Args:
+            session_id: The user's id, or a session to give other `reads` or another zone.
+            reads: Other sessions that it may search.
+            timezone: The user's zone, if it is not the store's.
+        """
+        if isinstance(session_id, Session):
+            return session_id.using(reads=reads, timezone=timezone)
+        zone = checks.zone(timezone or self._timezone)
+        return Session(self._backend, scope_of(session_id), scopes_of(reads), zone)
+
+    def sessions(
+        self, *, prefix: str = "", limit: int | None = None, after: str | None = None
+    ) -> list[str]:
+        """Return the ids of the sessions that hold anything, in order.
+
+        Args:
+            prefix: Keep to the ids that begin with this.
+            limit: The most ids to return; by default all.
+            after: The last id of the page before.
+        """
+        limit = None if limit is None else checks.count(limit, "limit")
+        return reading.session_ids(self._backend.db, str(prefix), limit, after)
 
     @cached_property
     def skills(self) -> "Skills":

@@ -2,10 +2,14 @@
 
 from langgraph_memory.conversations import tables as conversations
 from langgraph_memory.files import tables as files
+from langgraph_memory.files.sources import forgetting_passages
 from langgraph_memory.ledger.tables import metadata
 from langgraph_memory.memories import tables as memories
+from langgraph_memory.memories.forgetting import Listener, listeners
 from langgraph_memory.skills import tables as skills
 from langgraph_memory.store import tables as store
 from langgraph_memory.worker import tables as worker
+
+listeners.append(Listener(forgetting_passages))
 
 __all__ = ["conversations", "files", "memories", "metadata", "skills", "store", "worker"]

@@ -1,10 +1,10 @@
 """One user's memory."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from datetime import timedelta
+from datetime import UTC, timedelta, tzinfo
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, Unpack, get_args
 
 from langgraph_memory import checks
 from langgraph_memory.backend import Backend
@@ -13,8 +13,11 @@ from langgraph_memory.context.prompt import Context
 from langgraph_memory.context.rendering import render
 from langgraph_memory.conversations import turns
 from langgraph_memory.errors import InvalidArgumentError
-from langgraph_memory.ledger.sessions import SHARED, Scope
+from langgraph_memory.ledger.sessions import SHARED, Scope, changing
 from langgraph_memory.memories import forgetting, reading, rows, writing
+from langgraph_memory.memories.filters import FilterArguments, Filters
+from langgraph_memory.memories.filters import parse as parse_filters
+from langgraph_memory.memories.session_ids import scopes_of
 from langgraph_memory.twins import Steps, awaitable, blocking, twin
 from langgraph_memory.types import Answer, AskMode, Graph, Hit, IngestReport, Record
 from langgraph_memory.worker import asking
@@ -26,6 +29,13 @@ if TYPE_CHECKING:
 Hits = list[Hit]
 Records = list[Record]
 Names = list[str]
+Writer = Literal["add", "tool"]
+
+
+def _writer(origin: Writer) -> Writer:
+    if origin not in get_args(Writer):
+        raise InvalidArgumentError(f"origin must be 'add' or 'tool', not {origin!r:.80}")
+    return origin
 
 
 class Session:
@@ -34,9 +44,25 @@ class Session:
     Every method that reads or writes has an async twin, named with a leading `a`.
     """
 
-    def __init__(self, backend: Backend, scope: Scope, reads: Sequence[Scope] = ()) -> None:
+    def __init__(
+        self, backend: Backend, scope: Scope, reads: Sequence[Scope] = (), timezone: tzinfo = UTC
+    ) -> None:
         self._backend, self._scope, self._db = backend, scope, backend.db
+        self._reads = reads
         self._keys = [*dict.fromkeys(each.key for each in (scope, *reads, SHARED))]
+        self.timezone = timezone
+        """The zone of the user's days, and of every time that is passed with no zone."""
+
+    def using(
+        self, *, reads: Id | Iterable[Id] = (), timezone: str | tzinfo | None = None
+    ) -> "Session":
+        """Return the same session, reading these others as well, or in another time zone."""
+        zone = checks.zone(timezone or self.timezone)
+        return Session(self._backend, self._scope, [*self._reads, *scopes_of(reads)], zone)
+
+    def __deepcopy__(self, memo: object) -> "Session":
+        """A copy of an agent works on the same store."""
+        return self
 
     @property
     def id(self) -> str | None:
@@ -57,21 +83,26 @@ class Session:
         node_set: Labels = (),
         metadata: Mapping[str, Any] | None = None,
         ttl: float | timedelta | None = None,
+        pinned: bool = False,
+        origin: Writer = "add",
     ) -> Record:
         """Store a memory. It is on disk, and found by the next search, when this returns.
 
         Args:
             text: What to remember, up to 1 MB.
             key: A later write under the same key replaces this one.
-            at: When it was said; now by default. A time with no zone is in UTC.
+            at: When it was said; now by default. A time with no zone is in the session's.
             author: Who said it.
             thread_id: The thread that it belongs to.
             node_set: Labels to narrow a search by.
             metadata: JSON values to keep with it.
             ttl: Seconds, or a timedelta, from now until it expires.
+            pinned: Keep it in the profile.
+            origin: `"tool"` for text that a model wrote, which never counts as an instruction.
         """
         draft = rows.draft(
             text,
+            self.timezone,
             key=key,
             at=at,
             author=author,
@@ -79,6 +110,8 @@ class Session:
             node_set=node_set,
             metadata=metadata,
             ttl=ttl,
+            pinned=pinned,
+            origin=_writer(origin),
         )
         return rows.record(self._store([draft])[0])
 
@@ -89,40 +122,39 @@ class Session:
         drafts = []
         for number, item in enumerate(items):
             try:
-                drafts.append(rows.draft(**item) if isinstance(item, Mapping) else rows.draft(item))
+                drafts.append(self._draft(**item if isinstance(item, Mapping) else {"text": item}))
             except (InvalidArgumentError, TypeError) as error:
-                cause = str(error).replace("draft()", "add()")
+                cause = str(error).rpartition("draft() ")[2]
                 raise InvalidArgumentError(f"item {number}: {cause}") from None
         return [rows.record(row) for row in self._store(drafts)] if drafts else []
+
+    def _draft(self, text: str, origin: Writer = "add", **arguments: Any) -> rows.Values:
+        return rows.draft(text, self.timezone, origin=_writer(origin), source=None, **arguments)
 
     def _store(self, drafts: Sequence[rows.Values]) -> Sequence[rows.Values]:
         with self._backend.writing(self._scope, len(drafts)) as change:
             return writing.add(change, drafts, self._backend.settings.model)
 
-    def search(
-        self,
-        query: str,
-        *,
-        limit: int = 10,
-        node_set: Labels = (),
-        since: Moment | None = None,
-        until: Moment | None = None,
-    ) -> Hits:
+    def search(self, query: str, *, limit: int = 10, **filters: Unpack[FilterArguments]) -> Hits:
         """Find memories here, in the sessions that this one reads, and in the shared knowledge.
 
         Args:
             query: Plain words, up to 100 kB.
             limit: The most hits to return, best first.
-            node_set: Keep to memories with at least one of these labels.
-            since: Keep to memories from this time on.
-            until: Keep to memories up to this time, or to the end of this date.
+            filters: Keep to the memories that pass these; see `FilterArguments`.
         """
+        chosen = self._filters(filters)
         return self._backend.searcher.search(
             self._keys,
             checks.query(query),
             checks.count(limit, "limit"),
-            **checks.filters(node_set, since, until),
+            labels=chosen.labels,
+            since=chosen.since,
+            until=chosen.until,
         )
+
+    def _filters(self, given: Mapping[str, Any]) -> Filters:
+        return parse_filters(self.timezone, **given)
 
     def recall(self, query: str, *, max_tokens: int = 1000, **filters: Any) -> str:
         """Search, and return one fenced block for a prompt. It is empty if nothing is relevant."""
@@ -175,56 +207,117 @@ class Session:
         """Return one of this session's own memories, or None."""
         return reading.get(self._db, self._scope.key, id)
 
+    def with_repeats(self, short_id: str) -> Records:
+        """Return the own memory whose id begins like this, and all that would share its hit.
+
+        The list is empty unless exactly one id begins like this.
+        """
+        return reading.with_repeats(self._db, self._scope.key, checks.name(short_id, "id"))
+
     def list(
         self,
         *,
         limit: int = 100,
         after: str | None = None,
-        node_set: Labels = (),
-        since: Moment | None = None,
-        until: Moment | None = None,
+        newest_first: bool = False,
+        **filters: Unpack[FilterArguments],
     ) -> Records:
-        """Return a page of this session's own memories, in the order that they were written.
+        """Return a page of this session's own memories, in the order in which they were added.
 
         `after` is the last id of the page before, even if that memory has gone since.
         """
         position = rows.position_of(after)
         if after is not None and position is None:
             raise InvalidArgumentError(f"after must be a memory's id, not {after!r:.80}")
-        limit, filters = checks.count(limit, "limit"), checks.filters(node_set, since, until)
-        return reading.page(self._db, self._scope.key, limit=limit, after=position, **filters)
+        return reading.page(
+            self._db,
+            self._scope.key,
+            self._filters(filters),
+            limit=checks.count(limit, "limit"),
+            after=position,
+            newest_first=newest_first,
+        )
+
+    def count(self, **filters: Unpack[FilterArguments]) -> int:
+        """Count this session's own memories."""
+        return reading.count(self._db, self._scope.key, self._filters(filters))
 
     def labels(self) -> Names:
         """Return the node_set labels that a search can be narrowed by."""
         return self._backend.searcher.labels(self._keys)
 
-    def update(self, id: str, text: str) -> Record:
-        """Replace a memory's text. It keeps its id, and the old text goes to `history`."""
-        checks.text(text)
+    def update(
+        self,
+        id: str,
+        text: str | None = None,
+        *,
+        metadata: Mapping[str, Any] | None = None,
+        node_set: Labels = None,
+        origin: Writer = "add",
+    ) -> Record:
+        """Replace a memory's text, metadata or labels. What is left out stays as it is.
+
+        The memory keeps its id, and an old text goes to `history`. `origin` is as for `add`.
+        """
+        values: rows.Values = {}
+        if metadata is not None:
+            values["metadata"] = checks.metadata(metadata)
+        if node_set is not None:
+            values["labels"] = rows.encode_labels(checks.labels(node_set))
+        if text is not None:
+            checks.text(text)
+        elif not values:
+            raise InvalidArgumentError("update needs a text, metadata or a node_set")
         with self._backend.writing(self._scope) as change:
-            row = writing.replace_text(change, id, text, self._backend.settings.model)
+            row = writing.edit(
+                change,
+                id,
+                text,
+                values,
+                model=self._backend.settings.model,
+                origin=_writer(origin),
+                zone=self.timezone,
+            )
         return rows.record(row)
 
+    def pin(self, id: str) -> Record:
+        """Keep a memory in the profile."""
+        with changing(self._db, self._scope) as change:
+            return rows.record(writing.pin(change, id, True))
+
+    def unpin(self, id: str) -> Record:
+        """Let a memory's place in the profile depend on its importance again."""
+        with changing(self._db, self._scope) as change:
+            return rows.record(writing.pin(change, id, False))
+
     def history(self, id: str) -> Records:
-        """Return a memory's versions and those that it superseded, ending in the current one."""
+        """Return a memory's versions and the memories that it outdates, ending in the latest."""
         return reading.versions(self._db, self._scope.key, id)
 
     def restore(self, id: str) -> Record:
-        """Bring back a memory that a model superseded, or the text before its last change."""
+        """Remove the link that marks a memory as outdated, or else undo its last `update`."""
+        model = self._backend.settings.model
         with self._backend.writing(self._scope) as change:
-            return rows.record(writing.restore(change, id, self._backend.settings.model))
+            return rows.record(writing.restore(change, id, model, self.timezone))
 
     def delete(self, *ids: str) -> int:
-        """Forget memories, with their history, and count those that were there.
+        """Forget memories, with their history and their messages, and count those that were there.
 
         Nothing returns them from now on. After `flush`, their text is in no file of the store.
         """
         if not all(isinstance(each, str) for each in ids):
             raise InvalidArgumentError("delete takes ids as separate arguments: delete(*ids)")
-        with self._backend.removing(self._scope) as change:
-            gone = forgetting.forget(change, ids, self._backend.settings.max_delay)
-            turns.forget(change, gone)
-        return len(set(ids).intersection(gone))
+        present = reading.present(self._db, self._scope.key, ids)
+        for page in rows.pages(present):  # Other writers get their turn between pages.
+            with self._backend.removing(self._scope) as change:
+                forgetting.forget(change, page, self._backend.settings.max_delay)
+        return len(present)
+
+    def delete_where(self, **filters: Unpack[FilterArguments]) -> int:
+        """Forget this session's own memories that pass the filters, and count them."""
+        if not (chosen := self._filters(filters)):
+            raise InvalidArgumentError("delete_where needs a filter; to forget all, call erase")
+        return self.delete(*reading.ids(self._db, self._scope.key, chosen))
 
     def erase(self) -> None:
         """Forget all that the session holds: memories, history, conversations and skill runs."""
@@ -308,6 +401,11 @@ class Session:
     acontext = twin(context)
     aget = twin(get)
     alist = twin(list)
+    acount = twin(count)
+    awith_repeats = twin(with_repeats)
+    apin = twin(pin)
+    aunpin = twin(unpin)
+    adelete_where = twin(delete_where)
     alabels = twin(labels)
     aupdate = twin(update)
     ahistory = twin(history)

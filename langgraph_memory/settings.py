@@ -25,6 +25,7 @@ class Settings(BaseSettings):
     debounce: Seconds = 2.0
     max_delay: Seconds = 30.0
     max_batch: int = Field(256, ge=1, le=10_000)
+    timezone: str = "UTC"
     worker: Literal["auto", "external"] = "auto"
     cognee_url: str | None = Field(None, pattern=r"^https?://", repr=False)
     cognee_api_key: SecretStr | None = None

@@ -15,6 +15,9 @@ AskMode = Literal[
     "summaries",
 ]
 
+Kind = Literal["fact", "instruction", "request", "chatter", "passage", "reply"]
+Origin = Literal["add", "tool", "turn", "file", "item", "reply", "summary"]
+
 
 class Frozen(BaseModel):
     """A value that cannot be changed."""
@@ -55,6 +58,16 @@ class Record(Frozen):
     id: str
     text: str
     at: datetime
+    """When it was said, with the UTC offset that it was said in."""
+    kind: Kind = "fact"
+    """A guess at what the text is. Only a `Hit` can be a `"reply"`."""
+    origin: Origin = "add"
+    """How it was stored: by `add`, by a model's tool call, from a user's turn, and so on."""
+    pinned: bool = False
+    note: str | None = None
+    """A language model's rewording of the text, which is checked against it."""
+    superseded_by: str | None = None
+    """The id of a later memory that seems to outdate this one. `restore` removes the link."""
     key: str | None = None
     author: str | None = None
     thread_id: str | None = None
@@ -72,6 +85,10 @@ class Hit(Record):
     """A memory that a search found."""
 
     score: float
+    ids: tuple[str, ...] = ()
+    """Its own id and those of its repeats. `delete(*hit.ids)` forgets them all."""
+    signals: dict[str, float] = {}
+    """What each signal of the ranking added to the score."""
     shared: bool = False
     own: bool = True
     """Whether it is the searching session's own, and not from one that it only reads."""

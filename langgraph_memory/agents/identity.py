@@ -15,7 +15,8 @@ from langgraph_memory.errors import IdentityError, InvalidArgumentError
 from langgraph_memory.forking import ForkAware
 from langgraph_memory.ledger.sessions import DEFAULT, Scope
 from langgraph_memory.ledger.tables import store
-from langgraph_memory.memory import Memory, scope_of, scopes_of
+from langgraph_memory.memories.session_ids import scope_of, scopes_of
+from langgraph_memory.memory import Memory
 from langgraph_memory.session import Session
 
 if TYPE_CHECKING:

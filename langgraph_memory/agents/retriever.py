@@ -49,7 +49,7 @@ class MemoryRetriever(BaseRetriever):
         super().__init__(**fields)
         if isinstance(self.reads, Iterator):
             self.reads = tuple(self.reads)
-        self.node_set = checks.filters(self.node_set, self.since, self.until)["labels"]
+        self.node_set = checks.labels(self.node_set)
         checks.count(self.k, "k")
         who = Identity(self.session_id, self.memory, self.reads)
         if self.session_id is None:
@@ -80,7 +80,9 @@ class MemoryRetriever(BaseRetriever):
             checks.query(query),
             checks.count(k, "k"),
             cutoff=cutoff,
-            **checks.filters(*filters),
+            labels=checks.labels(filters[0]),
+            since=checks.moment(filters[1], "since"),
+            until=checks.moment(filters[2], "until", day_end=True),
         )
         return [_document(hit) for hit in hits]
 

@@ -12,7 +12,6 @@ from langgraph_memory.agents.toolmaking import make_tool, told_to_model
 from langgraph_memory.context.rendering import BYTES_PER_TOKEN, TAG, excerpt, render
 from langgraph_memory.errors import GraphError, ModelError, NotFoundError
 from langgraph_memory.fence import fence
-from langgraph_memory.memories import reading
 from langgraph_memory.memories.rows import SHORT_ID
 from langgraph_memory.memory import Memory
 from langgraph_memory.session import Session
@@ -109,7 +108,7 @@ def tools_for(
     def add_tool(data: str, node_set: list[str] | None = None) -> str:
         session = who.session()
         with told_to_model():
-            record = session.add(data, node_set=node_set)
+            record = session.add(data, node_set=node_set, origin="tool")
         return f"Saved as id {record.id[:SHORT_ID]}." if manage else "Saved."
 
     def search_tool(
@@ -131,7 +130,7 @@ def tools_for(
         session = who.session()
         with told_to_model():
             for each in _ids_of_hit(session, id):
-                session.update(each, data)
+                session.update(each, data, origin="tool")
         return "Updated."
 
     def forget_tool(id: str) -> str:
@@ -181,7 +180,7 @@ def _nothing(session: Session, narrowed: bool, max_tokens: int) -> str:
 def _ids_of_hit(session: Session, shown: str) -> list[str]:
     prefix = checks.name(shown, "id").strip().removeprefix("id").strip()
     usable = len(prefix) >= SHORT_ID and prefix.isalnum()
-    found = reading.shown_as(session._db, session._scope.key, prefix) if usable else []
+    found = [each.id for each in session.with_repeats(prefix)] if usable else []
     if not found:
         raise NotFoundError(
             "this user has no single memory with that id; search, and use an id that it shows. "

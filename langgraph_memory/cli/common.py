@@ -164,7 +164,7 @@ class Run:
     def session(self, *, create: bool = False, reads: Iterable[str] = ()) -> "Session":
         """The chosen session, or else the default one."""
         from langgraph_memory.ledger.sessions import DEFAULT, SHARED
-        from langgraph_memory.memory import scope_of, scopes_of
+        from langgraph_memory.memories.session_ids import scope_of, scopes_of
         from langgraph_memory.session import Session
 
         unnamed = SHARED if self.shared else DEFAULT

@@ -38,7 +38,11 @@ def search(
     from langgraph_memory import checks
 
     query, limit = checks.query(query), checks.count(limit, "--limit")
-    filters = checks.filters(node_set, since, until)
+    filters = {
+        "labels": checks.labels(node_set),
+        "since": checks.moment(since, "since"),
+        "until": checks.moment(until, "until", day_end=True),
+    }
     session = run.session(reads=reads or ())
     backend, keys = session._backend, session._keys
     by_meaning = not words and _by_meaning(run)

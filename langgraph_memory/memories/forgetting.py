@@ -1,118 +1,154 @@
-"""Removing memories, and then every trace of them."""
+"""The one operation that forgets: a memory goes with its versions, its guesses and its message."""
 
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import groupby
+from typing import NamedTuple
 
 from filelock import FileLock
-from sqlalchemy import ColumnElement, bindparam, delete, exists, func, select, update
+from sqlalchemy import ColumnElement, Double, bindparam, delete, func, select, update
 
 from langgraph_memory.errors import StoreError
-from langgraph_memory.files.tables import files
 from langgraph_memory.ledger.database import Database
 from langgraph_memory.ledger.prepared import Prepared
 from langgraph_memory.ledger.sessions import Change, Scope, changing
 from langgraph_memory.ledger.tables import metadata, sessions
-from langgraph_memory.memories import rows
-from langgraph_memory.memories.tables import history, memories
+from langgraph_memory.memories import columns, queueing, rows
+from langgraph_memory.memories.tables import citations, history, memories
 
-LATEST_PURGE = 900
-_PAGE = 1_000
-_STATE = Prepared(select(sessions).where(sessions.c.key == bindparam("session")))
+_EXPIRED = Prepared(
+    select(memories.c.session, memories.c.id).where(
+        memories.c.expires <= bindparam("now", type_=Double)
+    )
+)
+
+
+class Forgotten(NamedTuple):
+    """A memory that is about to go."""
+
+    id: str
+    position: int
+    origin: str
+    source: str | None
+    texts: list[str]
+    """Its text, a model's note on it, and its earlier versions."""
+
+
+class Listener(NamedTuple):
+    """How a feature that keeps copies of memories' text takes part in forgetting them."""
+
+    forgetting: Callable[[Change, Sequence[Forgotten]], None]
+    erasing: Callable[[Change], None] = lambda change: None
+
+
+listeners: list[Listener] = []
+"""They are called just before the rows go. `schema.py` fills this list."""
+
+
+def forget(change: Change, ids: Collection[str], delay: float) -> list[str]:
+    """Forget memories for good, and return the ids of those that were there."""
+    gone: list[str] = []
+    for page in rows.pages(each for each in ids if rows.position_of(each) is not None):
+        if doomed := describe(change, page):
+            for listener in listeners:
+                listener.forgetting(change, doomed)
+            remove(change, memories.c.position.in_([each.position for each in doomed]))
+            gone += [each.id for each in doomed]
+    if gone:
+        purge(change, delay)
+    return gone
+
+
+def describe(change: Change, ids: Sequence[str]) -> list[Forgotten]:
+    """Those of a page of memories that are there, with every text that they have had."""
+    named = memories.c.position.in_([rows.position_of(each) for each in ids])
+    wanted = (memories.c[name] for name in ("id", "position", "origin", "source", "text", "note"))
+    query = select(*wanted).where(
+        memories.c.session == change.session, named, memories.c.id.in_(ids)
+    )
+    found = {
+        row.id: Forgotten(*row[:4], texts=[text for text in row[4:] if text])
+        for row in change.connection.execute(query)
+    }
+    earlier = select(history.c.id, history.c.text).where(
+        history.c.session == change.session, history.c.id.in_(list(found))
+    )
+    for memory_id, text in change.connection.execute(earlier):
+        found[memory_id].texts.append(text)
+    return list(found.values())
 
 
 def remove(change: Change, which: ColumnElement[bool]) -> list[str]:
-    """Take memories and their history out of the ledger, and return every id that went.
+    """Take rows out of the ledger with their versions and guesses, and return their ids.
 
-    The dataset is only marked stale, and is built again when something reads it.
+    Transcripts stay as they are, which suits a passage that its document has lost.
     """
     gone = change.connection.execute(
         delete(memories)
         .where(memories.c.session == change.session, which)
-        .returning(
-            memories.c.id, func.length(memories.c.facts)
-        )  # SQLite 3.40 gets IS NULL wrong here.
+        .returning(memories.c.id, func.length(memories.c.facts))
     ).all()
     if not gone:
         return []
     ids = [row[0] for row in gone]
-    for start in range(0, len(gone), _PAGE):
-        lineage = (history.c.session == change.session) & history.c.successor.in_(
-            ids[start : start + _PAGE]
-        )
-        ids += change.connection.scalars(
-            delete(history).where(lineage).returning(history.c.id)
-        ).all()
+    for page in rows.pages(ids):
+        versions = (history.c.session == change.session) & history.c.id.in_(page)
+        change.connection.execute(delete(history).where(versions))
+    withdraw_guesses(change, ids)
     if any(in_graph for _, in_graph in gone):
-        change.outdate(removed=change.clock)
-    else:
-        change.set(removed=change.clock)
-    return list(dict.fromkeys(ids))
+        queueing.outdate(change)
+    change.set(removed=change.clock)
+    return ids
+
+
+def withdraw_guesses(change: Change, ids: Iterable[str]) -> None:
+    """Drop the guesses about other rows that draw on these memories, which changed or went."""
+    run, own = change.connection.execute, memories.c.session == change.session
+    for page in rows.pages(ids):
+        outdated = update(memories).where(own, memories.c.superseded_by.in_(page))
+        run(outdated.values(superseded_by=None, changed=change.clock))
+        cited = citations.c.source.in_([rows.position_of(each) for each in page])
+        dropped = delete(citations).where(citations.c.session == change.session, cited)
+        for dependents in rows.pages(set(run(dropped.returning(citations.c.position)).scalars())):
+            among = memories.c.position.in_(dependents)
+            remove(change, among & (memories.c.kind == "reply"))
+            again = update(memories).where(own, among)
+            run(again.values(**columns.unread(), changed=change.clock))
+            queueing.requeue(change, dependents)
 
 
 def purge(change: Change, delay: float) -> None:
-    """Have what was removed leave the files too. Removals within `delay` share one rebuild."""
-    [state] = _STATE(change.connection, {"session": change.session})
-    at = min(max(change.now + delay, state.calm or 0), change.now + LATEST_PURGE)
-    values = {"scrub": change.clock, "due": at if state.due is None else min(state.due, at)}
-    if state.stale > state.rebuilt or state.torn:
-        values["purge"] = min(state.purge or at, at)
-    change.set(**values)
-    change.void_requests()
-
-
-def forget(change: Change, ids: Collection[str], delay: float) -> list[str]:
-    """Delete memories for good, and return every id that went, superseded ones included."""
-    wanted = [each for each in ids if rows.position_of(each) is not None]
-    gone: list[str] = []
-    for start in range(0, len(wanted), _PAGE):
-        page = wanted[start : start + _PAGE]
-        which = memories.c.position.in_(
-            [rows.position_of(each) for each in page]
-        ) & memories.c.id.in_(page)
-        sources = (
-            select(memories.c.source).where(memories.c.session == change.session, which).distinct()
-        )
-        paths = [path for path in change.connection.scalars(sources) if path]
-        gone += remove(change, which)
-        if paths:  # While a file has passages left, loading it unchanged brings none back.
-            left = exists().where(
-                memories.c.session == change.session, memories.c.source == files.c.path
-            )
-            emptied = (files.c.session == change.session) & files.c.path.in_(paths) & ~left
-            change.connection.execute(delete(files).where(emptied))
-        superseded = (history.c.session == change.session) & history.c.id.in_(page)
-        gone += change.connection.scalars(
-            delete(history).where(superseded).returning(history.c.id)
-        ).all()
-    purge(change, delay)
-    return list(dict.fromkeys(gone))
+    """Have the bytes of what was removed leave the files, and a cognee server within `delay`."""
+    change.set(scrub=change.clock)
+    queueing.purge(change, delay)
 
 
 def erase(change: Change, delay: float) -> None:
     """Delete all that a session holds, in every table that has a `session` column."""
+    for listener in listeners:
+        listener.erasing(change)
     for table in reversed(metadata.sorted_tables):
         if "session" in table.c:
             change.connection.execute(delete(table).where(table.c.session == change.session))
-    built = change.connection.scalar(
-        select(sessions.c.owner).where(sessions.c.key == change.session)
-    )
     change.set(name=None, error=None, epoch=change.clock, removed=change.clock)
-    if built:
-        change.outdate()
+    queueing.outdate(change)
     purge(change, delay)
 
 
 def expire(db: Database, keys: Collection[str] | None = None) -> None:
-    """Remove the memories whose time is up. Readers skip them before that, too."""
-    over = memories.c.expires <= time.time()
-    found = sorted(db.rows(select(memories.c.session, memories.c.position).where(over)))
-    for key, group in groupby(found, lambda row: row.session):
-        if keys is None or key in keys:
-            positions = [row.position for row in group]
-            for start in range(0, len(positions), _PAGE):
-                with changing(db, Scope(key)) as change:
-                    remove(change, memories.c.position.in_(positions[start : start + _PAGE]) & over)
+    """Forget the memories whose time is up, in these sessions or in all."""
+    found = sorted(db.rows(_EXPIRED, {"now": time.time()}))
+    for key, expired in groupby(found, lambda row: row.session):
+        if keys is not None and key not in keys:
+            continue
+        for page in rows.pages(rows.position_of(row.id) for row in expired):
+            with changing(db, Scope(key)) as change:
+                still_expired = select(memories.c.id).where(
+                    memories.c.session == key,
+                    memories.c.position.in_(page),
+                    memories.c.expires <= change.now,
+                )
+                forget(change, change.connection.scalars(still_expired).all(), 0)
 
 
 def scrub(db: Database, key: str | None = None) -> None:

@@ -1,16 +1,19 @@
-"""The tables of memories and of their earlier versions."""
+"""The tables of memories, their earlier versions, their tags, and the sources of guesses."""
 
 from typing import Any
 
 from sqlalchemy import (
     BigInteger,
+    Boolean,
     Column,
     Double,
+    ForeignKeyConstraint,
     Index,
     Integer,
     LargeBinary,
     Table,
     Text,
+    false,
 )
 
 from langgraph_memory.ledger.dialects import AnyText
@@ -22,16 +25,17 @@ def _version_columns() -> list[Column[Any]]:
         Column("id", Text, nullable=False),
         Column("version", Integer, nullable=False),
         Column("at", Double, nullable=False),
+        Column("utc_offset", Integer, nullable=False, server_default="0"),  # In seconds.
         Column("expires", Double),
+        Column("origin", Text, nullable=False, server_default="add"),  # See `types.Origin`.
+        Column("kind", Text, nullable=False, server_default="fact"),  # A guess; see `types.Kind`.
         Column("key", AnyText),
         Column("author", AnyText),
         Column("thread", AnyText),
-        Column("labels", Text),  # A JSON list.
-        Column("metadata", Text),  # A JSON object.
-        Column("source", AnyText),  # The ingested file.
-        Column("origin", Text),  # "turn" while it waits to be distilled; "item" for a store's.
+        Column("labels", AnyText),  # A JSON list.
+        Column("metadata", AnyText),  # A JSON object.
+        Column("source", AnyText),  # The name of the document that it is a passage of.
         Column("model", Text),  # The only model that may be sent this text.
-        Column("facts", Text),  # An Extraction as JSON, set before cognee sees the text.
         Column("text", AnyText, nullable=False),
     ]
 
@@ -40,14 +44,25 @@ memories = Table(
     "memories",
     metadata,
     Column("session", Text, primary_key=True),
-    Column("position", BigInteger, primary_key=True, autoincrement=False),  # Its first tick.
-    Column("stamp", BigInteger, nullable=False),  # The tick of its text.
-    Column("changed", BigInteger, nullable=False),  # The tick of its last change of any kind.
+    # The next three hold ticks of the session's clock.
+    Column("position", BigInteger, primary_key=True, autoincrement=False),  # When it was added.
+    Column("stamp", BigInteger, nullable=False),  # When its text was last written.
+    Column("changed", BigInteger, nullable=False),  # When any column was last written.
     Column("fingerprint", LargeBinary, nullable=False),  # Equal for a repeat, or the same key.
     Column("queued", Double),  # When it may next be tried; NULL once it is in the graph.
     counter("attempts"),
     Column("split", Integer),  # The largest batch that it may lead, after a failure.
+    Column("pinned", Boolean, nullable=False, server_default=false()),
+    # Digests of the author, the thread and the source, because a user's text cannot be indexed.
+    Column("author_key", BigInteger),
+    Column("thread_key", BigInteger),
+    Column("source_key", BigInteger),
     *_version_columns(),
+    # Guesses, each of which can be dropped and made again.
+    Column("superseded_by", Text),  # The id of the memory that outdates it.
+    Column("restored", Boolean, nullable=False, server_default=false()),  # Refuses that link.
+    Column("note", AnyText),
+    Column("facts", AnyText),  # An Extraction as JSON.
     Column("vectors", LargeBinary),
     Index("memories_changed", "session", "changed"),
     Index("memories_fingerprint", "session", "fingerprint"),
@@ -55,16 +70,58 @@ memories = Table(
     partial_index("memories_failing", "session", "attempts", where="attempts > 0"),
     partial_index("memories_unembedded", "session", "position", where="vectors IS NULL"),
     partial_index("memories_expires", "expires", where="expires IS NOT NULL"),
-    partial_index("memories_source", "session", "source", where="source IS NOT NULL"),
+    partial_index(
+        "memories_superseded", "session", "superseded_by", where="superseded_by IS NOT NULL"
+    ),
+    *(
+        partial_index(f"memories_{key}", "session", key, "position", where=f"{key} IS NOT NULL")
+        for key in ("author_key", "thread_key", "source_key")
+    ),
 )
+
+
+def belongs_to_memory() -> ForeignKeyConstraint:
+    """The constraint by which a row with a `session` and a `position` goes with its memory."""
+    return ForeignKeyConstraint(
+        ["session", "position"], [memories.c.session, memories.c.position], ondelete="CASCADE"
+    )
+
 
 history = Table(
     "history",
     metadata,
     Column("session", Text, nullable=False),
-    Column("successor", Text, nullable=False),  # The id of the memory that is current.
     Column("replaced_at", Double, nullable=False),
     *_version_columns(),
-    Index("history_successor", "session", "successor"),
     Index("history_id", "session", "id", "version", unique=True),
+)
+
+VERSION = [column.name for column in history.c if column.name in memories.c]
+"""The columns that are copied to `history` when a version is replaced."""
+
+tags = Table(
+    "memory_tags",  # The filters' index: a row for each label and each field of metadata.
+    metadata,
+    Column("session", Text, nullable=False),
+    Column("position", BigInteger, nullable=False),
+    Column("field", BigInteger, nullable=False),  # A digest of the field's dotted path.
+    Column("value", BigInteger, nullable=False),  # A digest of the value.
+    Column("number", Double),  # The value, if it is a number or spells one.
+    Column("text", AnyText),  # The start of the value, if it is text.
+    belongs_to_memory(),
+    Index("memory_tags_memory", "session", "position"),
+    Index("memory_tags_value", "session", "field", "value", "position"),
+    partial_index(
+        "memory_tags_number", "session", "field", "number", "position", where="number IS NOT NULL"
+    ),
+)
+
+citations = Table(
+    "memory_citations",  # The guesses about the memory at `position` also draw on `source`.
+    metadata,
+    Column("session", Text, primary_key=True),
+    Column("position", BigInteger, primary_key=True),
+    Column("source", BigInteger, primary_key=True),
+    belongs_to_memory(),
+    Index("memory_citations_source", "session", "source"),
 )

@@ -1,35 +1,30 @@
 """Adding memories, and replacing one version with the next."""
 
 import time
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime, tzinfo
 
-from sqlalchemy import bindparam, delete, insert, select, update
+from sqlalchemy import bindparam, insert, select
 
 from langgraph_memory.errors import InvalidArgumentError, NotFoundError
 from langgraph_memory.ledger.prepared import Prepared
 from langgraph_memory.ledger.sessions import Change
-from langgraph_memory.memories import forgetting, rows
-from langgraph_memory.memories.reading import BY_ID, VERSION, by_id
+from langgraph_memory.memories import columns, forgetting, queueing, rows, tagging
+from langgraph_memory.memories.columns import set_columns
 from langgraph_memory.memories.rows import Values
-from langgraph_memory.memories.tables import history, memories
+from langgraph_memory.memories.tables import VERSION, history, memories
+from langgraph_memory.types import Origin
 
+_DAY = 86_400
+_KNOWN_COLUMNS = ("position", "fingerprint", *VERSION, "pinned", "superseded_by", "note", "facts")
 _FIND = Prepared(
-    select(
-        memories.c.position, memories.c.fingerprint, *(memories.c[name] for name in VERSION)
-    ).where(
+    select(*(memories.c[name] for name in _KNOWN_COLUMNS)).where(
         memories.c.session == bindparam("session"),
-        memories.c.fingerprint.in_(bindparam("prints", expanding=True)),
+        memories.c.fingerprint.in_(bindparam("fingerprints", expanding=True)),
     )
 )
 _INSERT = Prepared(insert(memories))
 _ARCHIVE = Prepared(insert(history))
-_UPDATE = Prepared(
-    update(memories).where(
-        memories.c.session == bindparam("s"), memories.c.position == bindparam("p")
-    )
-)
-_PAGE = 1_000
 
 
 def add(
@@ -38,128 +33,145 @@ def add(
     """Store drafts, for each of which `change` took a tick, and return their rows.
 
     A repeat joins its memory, and a known key replaces its memory's text. With `graph` off, new
-    rows stay out of the queue.
+    rows stay out of the queue, as the assistant's replies always do.
     """
     stored: list[Values] = []
     tick = change.clock - len(drafts)
-    for start in range(0, len(drafts), _PAGE):
-        page = [(rows.fingerprint(draft), draft) for draft in drafts[start : start + _PAGE]]
-        known = _known(change, [fingerprint for fingerprint, _ in page])
+    for page in rows.pages(draft | rows.lookup_columns(draft) for draft in drafts):
+        known = _known(change, [draft["fingerprint"] for draft in page])
         new: list[Values] = []
-        for fingerprint, draft in page:
+        for draft in page:
             tick += 1
-            if old := known.get(fingerprint):
+            draft["model"] = model
+            for_graph = graph and draft["kind"] != "reply"
+            if old := known.get(draft["fingerprint"]):
                 _insert(change, new)  # The old row may be among them.
-                row = _merge(change, old, {**draft, "model": model}, tick, graph)
+                row = _merge(change, old, draft, for_graph)
             else:
-                row = {**draft, **_unprocessed(change, tick, graph), "model": model, "version": 1}
-                row.update(session=change.session, fingerprint=fingerprint)
-                row.update(position=tick, id=rows.new_id(tick))
+                row = columns.unread() | queueing.job_columns(change, for_graph) | draft
+                row.update(session=change.session, id=rows.new_id(tick), version=1)
+                row.update(position=tick, stamp=tick, changed=tick)
                 new.append(row)
-            known[fingerprint] = row
+            known[draft["fingerprint"]] = row
             stored.append(row)
         _insert(change, new)
     return stored
 
 
 def _known(change: Change, fingerprints: list[bytes]) -> dict[bytes, Values]:
-    found = _FIND(change.connection, {"session": change.session, "prints": fingerprints})
-    known = {row.fingerprint: row._asdict() for row in found}
-    for fingerprint, row in list(known.items()):
-        if row["expires"] is not None and row["expires"] <= change.now:
-            forgetting.remove(change, memories.c.position == row["position"])
-            del known[fingerprint]
-    return known
+    """The live rows with these fingerprints. Those that have expired are forgotten first."""
+    found = _FIND(change.connection, {"session": change.session, "fingerprints": fingerprints})
+    expired = {row.id for row in found if row.expires is not None and row.expires <= change.now}
+    if expired:
+        forgetting.forget(change, expired, 0)
+        return _known(change, fingerprints)
+    return {row.fingerprint: row._asdict() for row in found}
 
 
 def _insert(change: Change, new: list[Values]) -> None:
-    if new:
-        _INSERT(change.connection, new)
-        new.clear()
+    # One statement takes only rows with the same columns, and some come with their guesses made.
+    by_columns: dict[tuple[str, ...], list[Values]] = {}
+    for row in new:
+        by_columns.setdefault(tuple(row), []).append(row)
+    for alike in by_columns.values():
+        _INSERT(change.connection, alike)
+    tagging.write(change, new)
+    new.clear()
 
 
-def _unprocessed(change: Change, tick: int, graph: bool = True) -> Values:
-    return {"stamp": tick, "changed": tick, "facts": None, "queued": change.now if graph else None}
-
-
-def set_columns(change: Change, position: int, values: Values) -> None:
-    _UPDATE(change.connection, {"s": change.session, "p": position, **values})
-
-
-def _merge(change: Change, old: Values, draft: Values, tick: int, graph: bool) -> Values:
+def _merge(change: Change, old: Values, draft: Values, graph: bool) -> Values:
+    """Write a draft over the memory that it repeats, or whose key it has."""
+    draft["pinned"] = bool(old["pinned"] or draft["pinned"])
     if old["key"] is None:
         lives = (old["expires"], draft["expires"])
         labels = rows.decode_labels(old["labels"]) + rows.decode_labels(draft["labels"])
+        later = max(old, draft, key=lambda row: row["at"])
         values = {
-            "at": max(old["at"], draft["at"]),
+            "at": later["at"],
+            "utc_offset": later["utc_offset"],
             "labels": rows.encode_labels(labels),
             "expires": None if None in lives else max(lives),
+            "pinned": draft["pinned"],
         }
     elif all(old[name] == draft[name] for name in ("text", "author", "thread", "metadata")):
-        values = {name: draft[name] for name in ("at", "labels", "expires")}
+        values = {name: draft[name] for name in ("at", "utc_offset", "labels", "expires", "pinned")}
     else:
-        return _replace(change, old, draft, tick, graph)
-    set_columns(change, old["position"], {**values, "changed": tick})
-    return old | values
+        if old["origin"] != "item":  # A LangGraph store keeps no old values.
+            _archive(change, old)
+        return _replace(change, old, draft, graph)
+    if values["at"] // _DAY != old["at"] // _DAY:  # The graph has the day that it was said.
+        queueing.requeue(change, [old["position"]], graph)
+    return _set(change, old, values)
 
 
-def _archive(change: Change, old: Mapping[Any, Any], successor: str) -> None:
+def _set(change: Change, old: Values, values: Values) -> Values:
+    new = old | values
+    set_columns(change, old["position"], values | rows.lookup_columns(new))
+    tagging.rewrite(change, old, new)
+    return new
+
+
+def _archive(change: Change, old: Values) -> None:
     version = {name: old[name] for name in VERSION}
-    version.update(successor=successor, replaced_at=time.time())
-    _ARCHIVE(change.connection, version)
+    _ARCHIVE(change.connection, version | {"replaced_at": time.time()})
 
 
-def _replace(change: Change, old: Values, new: Values, tick: int, graph: bool = True) -> Values:
-    if old["origin"] != "item":  # A LangGraph store keeps no old values.
-        _archive(change, old, old["id"])
-    if old["facts"] is not None:
-        change.outdate()
-    values = new | _unprocessed(change, tick, graph)
-    values.update(version=old["version"] + 1, vectors=None, attempts=0, split=None)
-    values["fingerprint"] = rows.fingerprint(old | values)
-    set_columns(change, old["position"], values)
-    return old | values
+def _replace(change: Change, old: Values, new: Values, graph: bool = True) -> Values:
+    """Give a row a new text, and drop every guess that was made from the old one."""
+    forgetting.withdraw_guesses(change, [old["id"]])
+    values = columns.unread() | new | {"superseded_by": None, "restored": False}
+    row = _set(change, old, values | {"version": old["version"] + 1, "stamp": change.clock})
+    queueing.requeue(change, [old["position"]], graph)
+    return row
 
 
-def _current(change: Change, memory_id: str) -> Values | None:
-    found = BY_ID(change.connection, by_id(change.session, memory_id))
-    return found[0]._asdict() if found else None
-
-
-def replace_text(change: Change, memory_id: str, text: str, model: str | None) -> Values:
-    """Give a memory a new text, dated now, and keep the old one in its history."""
-    if not (old := _current(change, memory_id)):
+def _existing(change: Change, memory_id: str) -> Values:
+    if not (row := columns.current(change, memory_id)):
         raise NotFoundError(f"this session has no memory {memory_id!r:.80}")
+    return row
+
+
+def edit(
+    change: Change,
+    memory_id: str,
+    text: str | None,
+    values: Values,
+    *,
+    model: str | None,
+    origin: Origin = "add",
+    zone: tzinfo = UTC,
+) -> Values:
+    """Set a memory's columns and its text. A new text is dated now, and the old one is kept."""
+    old = _existing(change, memory_id)
     if old["origin"] == "item":
         raise InvalidArgumentError("this memory is an item of a MemoryStore; change it with put")
-    if old["text"] == text:
-        return old
-    new = {"text": text, "at": round(change.now, 6), "model": model, "origin": None}
-    return _replace(change, old, new, change.clock)
+    if text is None or text == old["text"]:
+        return _set(change, old, values)
+    _archive(change, old)
+    origin = "file" if old["origin"] == "file" else origin
+    new = {"text": text, "model": model, "origin": origin, "kind": rows.first_kind(origin)}
+    now = rows.time_columns(datetime.fromtimestamp(change.now, zone))
+    return _replace(change, old, values | new | now)
 
 
-def supersede(change: Change, memory_id: str, version: int, successor: str) -> None:
-    """Move a memory into the history of another, unless either has changed or gone."""
-    old = _current(change, memory_id)
-    if old and old["version"] == version and _current(change, successor):
-        _archive(change, old, successor)
-        lineage = (history.c.session == change.session) & (history.c.successor == memory_id)
-        change.connection.execute(update(history).where(lineage).values(successor=successor))
-        forgetting.remove(change, memories.c.position == old["position"])
+def pin(change: Change, memory_id: str, pinned: bool) -> Values:
+    return _set(change, _existing(change, memory_id), {"pinned": pinned})
 
 
-def restore(change: Change, memory_id: str, model: str | None) -> Values:
-    """Undo the last replacement of a memory."""
-    mine = (history.c.session == change.session) & (history.c.id == memory_id)
-    newest = select(history).where(mine).order_by(history.c.version.desc()).limit(1)
-    last = change.connection.execute(newest).first() if rows.position_of(memory_id) else None
-    if not last or not _current(change, last.successor):
+def mask(change: Change, memory_id: str, masked: Callable[[str], str]) -> None:
+    """Take a forgotten memory's words out of another's text, and keep no copy of them."""
+    if (old := columns.current(change, memory_id)) and (text := masked(old["text"])) != old["text"]:
+        _replace(change, old, {"text": text})
+
+
+def restore(change: Change, memory_id: str, model: str | None, zone: tzinfo = UTC) -> Values:
+    """Remove the link that marks a memory as outdated, or else undo its last change of text."""
+    row = _existing(change, memory_id)
+    if row["superseded_by"]:
+        return _set(change, row, {"superseded_by": None, "restored": True})
+    versions = select(history).where(history.c.session == change.session, history.c.id == memory_id)
+    last = change.connection.execute(versions.order_by(history.c.version.desc()).limit(1)).first()
+    if not last:
         raise NotFoundError(f"this session has no replaced version of {memory_id!r:.80}")
-    if last.successor == memory_id:
-        return replace_text(change, memory_id, last.text, last.model and model)
-    change.connection.execute(delete(history).where(mine, history.c.version == last.version))
-    change.connection.execute(update(history).where(mine).values(successor=memory_id))
-    row = _unprocessed(change, change.clock) | {name: last._mapping[name] for name in VERSION}
-    row.update(position=rows.position_of(memory_id), fingerprint=rows.fingerprint(row))
-    _INSERT(change.connection, row)
-    return row
+    model = last.model and model
+    return edit(change, memory_id, last.text, {}, model=model, origin=last.origin, zone=zone)

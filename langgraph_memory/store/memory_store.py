@@ -23,7 +23,8 @@ from langgraph_memory import checks
 from langgraph_memory.agents.identity import Identity
 from langgraph_memory.errors import InvalidArgumentError
 from langgraph_memory.memories.rows import moment
-from langgraph_memory.memory import Memory, scope_of
+from langgraph_memory.memories.session_ids import scope_of
+from langgraph_memory.memory import Memory
 from langgraph_memory.store import item_values as values
 from langgraph_memory.store.item_filters import fits
 from langgraph_memory.store.item_search import bounds, search

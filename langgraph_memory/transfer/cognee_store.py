@@ -174,7 +174,9 @@ def _drafts(item: Values, text: str, labels: list[str]) -> Iterator[Values]:
     for passage in split(text) if len(text) > LONGEST_MEMORY else [text]:
         if passage.strip():
             draft = rows.draft(passage, at=item["created_at"], node_set=labels, metadata=metadata)
-            yield draft | {"source": source}
+            yield (
+                draft | {"source": source, "origin": "file", "kind": "passage"} if source else draft
+            )
 
 
 def _path(uri: str) -> str:

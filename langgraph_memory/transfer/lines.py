@@ -18,9 +18,8 @@ from langgraph_memory.ledger.dialects import AnyText
 from langgraph_memory.ledger.sessions import DEFAULT, SHARED, Scope
 from langgraph_memory.ledger.tables import metadata
 from langgraph_memory.memories import rows
-from langgraph_memory.memories.reading import VERSION
 from langgraph_memory.memories.rows import Values
-from langgraph_memory.memories.tables import history, memories
+from langgraph_memory.memories.tables import VERSION, history, memories
 from langgraph_memory.types import Extraction
 
 _NOT_DATA = ("store", "sessions", "requests", "workers")

@@ -10,9 +10,8 @@ from langgraph_memory.files.tables import files
 from langgraph_memory.ledger import sessions
 from langgraph_memory.ledger.sessions import Change, Scope
 from langgraph_memory.memories import forgetting, rows, writing
-from langgraph_memory.memories.reading import VERSION
 from langgraph_memory.memories.rows import Values
-from langgraph_memory.memories.tables import history, memories
+from langgraph_memory.memories.tables import VERSION, history, memories
 from langgraph_memory.skills.records import SKILLS
 
 _wanted: Any = bindparam("wanted", expanding=True)

@@ -12,9 +12,8 @@ from langgraph_memory.ledger.database import Database
 from langgraph_memory.ledger.prepared import Prepared
 from langgraph_memory.ledger.sessions import Change, Scope, changing
 from langgraph_memory.ledger.tables import sessions, store
-from langgraph_memory.memories.reading import VERSION
 from langgraph_memory.memories.rows import Values
-from langgraph_memory.memories.tables import memories
+from langgraph_memory.memories.tables import VERSION, memories
 from langgraph_memory.memories.writing import set_columns
 from langgraph_memory.types import Extraction
 from langgraph_memory.worker.queue import FAILING, URGENT, backoff

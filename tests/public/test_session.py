@@ -263,7 +263,7 @@ def test_parallel_adds_work_in_one_event_loop_after_another(memory):
 def test_every_data_method_has_an_async_twin(kind):
     methods = {n: f for n, f in vars(kind).items() if inspect.isfunction(f) and n[0] != "_"}
     plain = {n for n, f in methods.items() if not inspect.iscoroutinefunction(f)}
-    for name in plain - {"session", "conversation"}:
+    for name in plain - {"session", "conversation", "using"}:
         assert inspect.iscoroutinefunction(methods[f"a{name}"])
         assert inspect.signature(methods[f"a{name}"]) == inspect.signature(methods[name])
 

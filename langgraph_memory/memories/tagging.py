@@ -1,0 +1,89 @@
+"""The index of labels and metadata: writing a memory's tags, and finding memories by them."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from sqlalchemy import ColumnElement, bindparam, delete, insert, or_, select
+
+from langgraph_memory.ledger.prepared import Prepared
+from langgraph_memory.ledger.sessions import Change
+from langgraph_memory.memories import conditions, rows
+from langgraph_memory.memories.conditions import Condition
+from langgraph_memory.memories.tables import memories, tags
+
+_LABEL = 0
+"""The `field` of a node_set label."""
+_ORDERED_CHARACTERS = 200
+"""How much of a text takes part in `$lt` and the other orders."""
+_INSERT = Prepared(insert(tags))
+
+
+def write(change: Change, stored: Iterable[Mapping[Any, Any]]) -> None:
+    """Index the labels and metadata of rows that were just inserted."""
+    if new := [tag for row in stored for tag in _tags_of(change.session, row)]:
+        _INSERT(change.connection, new)
+
+
+def rewrite(change: Change, old: Mapping[Any, Any], new: Mapping[Any, Any]) -> None:
+    """Bring a row's tags in line with its new labels and metadata."""
+    if (old["labels"], old["metadata"]) != (new["labels"], new["metadata"]):
+        own = (tags.c.session == change.session) & (tags.c.position == old["position"])
+        change.connection.execute(delete(tags).where(own))
+        write(change, [new])
+
+
+def _tags_of(session: str, row: Mapping[Any, Any]) -> Iterator[rows.Values]:
+    owner = {"session": session, "position": row["position"], "number": None, "text": None}
+    for label in rows.decode_labels(row["labels"]):
+        yield owner | {"field": _LABEL, "value": _value_key(label)}
+    for path, value in _fields(json.loads(row["metadata"])) if row["metadata"] else ():
+        number = conditions.number(value)
+        yield owner | {
+            "field": rows.digest(path),
+            "value": _value_key(value),
+            "number": None if number is None else float(number),
+            "text": value[:_ORDERED_CHARACTERS] if isinstance(value, str) else None,
+        }
+
+
+def _fields(part: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Every field at any depth that is not None, with its dotted path."""
+    for name, value in part.items():
+        if value is not None:
+            yield prefix + name, value
+        if isinstance(value, dict):
+            yield from _fields(value, f"{prefix}{name}.")
+
+
+def _value_key(value: Any) -> int:
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return rows.digest(json.dumps(value, sort_keys=True))
+
+
+def _tagged(field: int, *tests: ColumnElement[bool]) -> ColumnElement[bool]:
+    own = (tags.c.session == bindparam("session")) & (tags.c.field == field)
+    return memories.c.position.in_(select(tags.c.position).where(own, *tests))
+
+
+def _one_of(field: int, values: Sequence[Any]) -> ColumnElement[bool]:
+    keys = [_value_key(value) for value in values if value is not None]
+    found = _tagged(field, tags.c.value.in_(keys))
+    return or_(found, ~_tagged(field)) if None in values else found
+
+
+def has_label(labels: Sequence[str]) -> ColumnElement[bool]:
+    """SQL for a memory that has at least one of these labels."""
+    return _one_of(_LABEL, labels)
+
+
+def meets(condition: Condition) -> ColumnElement[bool]:
+    """SQL for a memory whose metadata meets a condition."""
+    field, operand = rows.digest(".".join(condition.path)), condition.operand
+    if compare := conditions.ORDERS.get(condition.operator):
+        if isinstance(operand, str):
+            return _tagged(field, compare(tags.c.text, operand))
+        return _tagged(field, compare(tags.c.number, float(operand)))
+    equal = _one_of(field, operand if condition.operator == "$in" else [operand])
+    return ~equal if condition.operator == "$ne" else equal
