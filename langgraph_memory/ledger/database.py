@@ -1,24 +1,24 @@
 """Connections and transactions, safe across threads and forks."""
 
-import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import partial
-from queue import Empty, SimpleQueue
 from typing import Any
 
-from sqlalchemy import Connection, Executable, text
+from sqlalchemy import Connection, Executable
 from sqlalchemy.exc import DBAPIError
 
 from langgraph_memory.errors import StoreError
 from langgraph_memory.forking import ForkAware
-from langgraph_memory.ledger.dialects import Postgres, Sqlite
-from langgraph_memory.ledger.prepared import Prepared
+from langgraph_memory.ledger.locks import FairSemaphore
+from langgraph_memory.ledger.postgres import Postgres
+from langgraph_memory.ledger.prepared import Prepared, run_sql
+from langgraph_memory.ledger.sqlite import Sqlite
 from langgraph_memory.ledger.tables import metadata
+from langgraph_memory.settings import is_postgres
 
 CONNECTIONS = 8
 Parameters = Mapping[str, Any] | None
-_COMMIT = Prepared(text("COMMIT"))
 
 
 class Database(ForkAware):
@@ -30,33 +30,29 @@ class Database(ForkAware):
 
     def __init__(self, location: str) -> None:
         try:
-            kind = Postgres if location.startswith("postgresql://") else Sqlite
+            kind = Postgres if is_postgres(location) else Sqlite
             self.dialect: Postgres | Sqlite = kind(location)
         except OSError as error:
             raise StoreError(f"cannot open the store: {error}") from error
         self.closed = False
-        self._begin = Prepared(text(self.dialect.begin))
         super().__init__()
 
     def _reset(self) -> None:
         self._idle: list[Connection] = []
-        self._permits: SimpleQueue[None] = SimpleQueue()
-        # Threads queue here, because SQLite makes a waiting writer poll.
-        self._writer = threading.Lock() if self.dialect.one_writer else nullcontext()
-        self._taken = CONNECTIONS
-        self._resume()
+        self._permits = FairSemaphore(CONNECTIONS)
+        self._withheld = 0
+        # A writer waits here without a connection, so that readers always get one.
+        self._writer = FairSemaphore(1) if self.dialect.one_writer else nullcontext()
 
     def _pause(self) -> None:
-        with suppress(Empty):
-            while self._taken < CONNECTIONS:
-                self._permits.get(timeout=30)
-                self._taken += 1
+        while self._withheld < CONNECTIONS and self._permits.acquire(timeout=30):
+            self._withheld += 1
         self._hang_up()
 
     def _resume(self) -> None:
-        while self._taken:
-            self._taken -= 1
-            self._permits.put(None)
+        while self._withheld:
+            self._withheld -= 1
+            self._permits.release()
 
     def _hang_up(self) -> None:
         with suppress(IndexError):
@@ -70,14 +66,16 @@ class Database(ForkAware):
 
     def failure(self, error: DBAPIError) -> StoreError:
         """Say what went wrong, without the statement or its values."""
+        self.dialect.note_failure(error.orig)
         cause = str(error.orig).partition("\n")[0]
         hint = " (is the disk full?)" if "I/O error" in cause else ""
         return StoreError(f"the store at {self.dialect.name} failed: {cause}{hint}")
 
-    def _borrow(self) -> Connection:
+    def borrow(self) -> Connection:
+        """Take a connection, which must be given back. `connect` does both."""
         if self.closed:
             raise StoreError("this Memory is closed; open a new one")
-        self._permits.get()
+        self._permits.acquire()
         try:
             return self._idle.pop()
         except IndexError:
@@ -85,15 +83,15 @@ class Database(ForkAware):
         try:
             return self.dialect.engine.connect()
         except BaseException:
-            self._permits.put(None)
+            self._permits.release()
             raise
 
-    def _give_back(self, connection: Connection) -> None:
+    def give_back(self, connection: Connection) -> None:
         if connection.invalidated or self.closed:
             connection.close()
         else:
             self._idle.append(connection)
-        self._permits.put(None)
+        self._permits.release()
 
     def connect(self) -> AbstractContextManager[Connection]:
         """Lend a connection, outside any transaction."""
@@ -103,7 +101,7 @@ class Database(ForkAware):
         """Read."""
         with _Loan(self) as connection:
             read = statement if isinstance(statement, Prepared) else partial(_all, statement)
-            return _insisting(read, connection, values or {})
+            return _reconnecting(read, connection, values or {})
 
     def value(self, statement: Executable | Prepared, values: Parameters = None) -> Any:
         """Read the first column of the first row, or None."""
@@ -115,11 +113,11 @@ class Database(ForkAware):
         """One transaction, which is on disk when the block ends."""
         if self.dialect.removed():
             raise StoreError(f"the store at {self.dialect.name} was removed; open a new Memory")
-        with self._writer, _Loan(self) as connection:
+        with self._writer, _Loan(self) as connection, self.dialect.write_lock(connection):
             try:
-                _insisting(self._begin, connection, {})
+                _reconnecting(self._begin, connection, None)
                 yield connection
-                _COMMIT(connection, {})
+                run_sql(connection, "COMMIT")
             except BaseException:
                 try:
                     if not connection.invalidated:
@@ -127,6 +125,16 @@ class Database(ForkAware):
                 except DBAPIError:
                     connection.invalidate()
                 raise
+
+    def _begin(self, connection: Connection, _: object) -> Sequence[Any]:
+        run_sql(connection, self.dialect.begin(connection))
+        return []
+
+    @contextmanager
+    def between_writes(self) -> Iterator[Connection]:
+        """Lend a connection outside any transaction, while no other writes to a SQLite ledger."""
+        with self._writer, _Loan(self) as connection, self.dialect.write_lock(connection):
+            yield connection
 
     def change(self, statement: Executable, values: Parameters = None) -> int:
         """Write with one statement, and count the rows that it changed."""
@@ -149,13 +157,13 @@ class _Loan:
 
     def __enter__(self) -> Connection:
         try:
-            self._connection = self._db._borrow()
+            self._connection = self._db.borrow()
         except DBAPIError as error:
             raise self._db.failure(error) from error
         return self._connection
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
-        self._db._give_back(self._connection)
+        self._db.give_back(self._connection)
         if isinstance(error, DBAPIError):
             raise self._db.failure(error) from error
 
@@ -164,7 +172,7 @@ def _all(statement: Executable, connection: Connection, values: Any) -> Sequence
     return connection.execute(statement, values).all()
 
 
-def _insisting(
+def _reconnecting(
     run: Callable[[Connection, Any], Sequence[Any]], connection: Connection, values: Any
 ) -> Sequence[Any]:
     """Run a statement that is safe to repeat, once more if the server had hung up."""

@@ -20,7 +20,7 @@ def newest() -> int:
 
 
 def _format(connection: Connection) -> int:
-    exists = inspect(connection).has_table(store.name)
+    exists = inspect(connection).has_table(store.name, connection.schema_for_object(store))
     found: int = connection.execute(select(store.c.format)).scalar_one() if exists else 0
     if found > newest():
         raise StoreError(
@@ -38,8 +38,9 @@ def open_database(location: str) -> Database:
             if _format(connection) == newest():
                 return db
         with db.connect() as holder, db.dialect.migrating(holder), db.write() as connection:
+            db.dialect.prepare_migration(connection)
             if not (found := _format(connection)):
-                metadata.create_all(connection, checkfirst=False)
+                db.dialect.create_tables(connection, metadata)
                 connection.execute(insert(store).values(format=newest(), id=secrets.token_hex(16)))
                 return db
             for number in range(found + 1, newest() + 1):

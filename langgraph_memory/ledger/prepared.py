@@ -8,6 +8,8 @@ from typing import Any
 from sqlalchemy import Connection, TypeDecorator
 from sqlalchemy.exc import DBAPIError
 
+from langgraph_memory.ledger.postgres import BULK_ROWS
+
 Values = Mapping[str, Any]
 
 
@@ -23,28 +25,48 @@ class Prepared:
 
     def __call__(self, connection: Connection, values: Values | list[Any]) -> Sequence[Any]:
         """Run it, once for each mapping of a list."""
-        dialect = connection.dialect
-        local = dialect.name == "sqlite"
-        if local or self._statement.is_select:
-            # The names given decide which columns an insert or an update sets.
-            key = (dialect.name, *(values[0] if isinstance(values, list) else values))
-            if not (plan := self._plans.get(key)):
-                kind = _Positional if local else _Named
-                plan = self._plans[key] = kind(self._statement, connection, key[1:]).run
-            try:
-                return plan(connection.connection.dbapi_connection, values)
-            except dialect.loaded_dbapi.Error as error:
-                if local:
-                    raise DBAPIError(None, None, error) from error
-        # A server's failures, and so its writes, are left to SQLAlchemy, which reconnects.
-        result = connection.execute(self._statement, values)
-        return result.all() if result.returns_rows else []
+        dialect, many = connection.dialect, isinstance(values, list)
+        if many and len(values) >= BULK_ROWS and dialect.name != "sqlite":
+            connection.execute(self._statement, values)  # This also has the table analysed.
+            return []
+        # The names given decide which columns an insert or an update sets.
+        key = (dialect.name, *(values[0] if isinstance(values, list) else values))
+        if not (plan := self._plans.get(key)):
+            kind = _Positional if dialect.name == "sqlite" else _Named
+            plan = self._plans[key] = kind(self._statement, connection, key[1:]).run
+        driver = connection.connection.dbapi_connection
+        try:
+            return plan(driver, values)
+        except dialect.loaded_dbapi.Error as error:
+            raise _as_sqlalchemy_error(connection, driver, error) from error
+
+
+def run_sql(connection: Connection, sql: str) -> None:
+    """Run a statement that takes no values and returns no rows, on the driver's own cursor."""
+    driver: Any = connection.connection.dbapi_connection
+    try:
+        driver.execute(sql)
+    except connection.dialect.loaded_dbapi.Error as error:
+        raise _as_sqlalchemy_error(connection, driver, error) from error
+
+
+def _as_sqlalchemy_error(connection: Connection, driver: Any, error: Exception) -> Exception:
+    if hung_up := connection.dialect.is_disconnect(error, driver, None):
+        connection.invalidate()
+    base = connection.dialect.loaded_dbapi.Error
+    return DBAPIError.instance(None, None, error, base, connection_invalidated=hung_up)
 
 
 class _Plan:
     def __init__(self, statement: Any, connection: Connection, names: Sequence[str]) -> None:
         self._dialect = connection.dialect
-        compiled = statement.compile(connection, column_keys=names)
+        schemas = connection.get_execution_options().get("schema_translate_map")
+        compiled = statement.compile(
+            connection,
+            column_keys=names,
+            schema_translate_map=schemas,
+            render_schema_translate=bool(schemas),
+        )
         self._sql, self._order = str(compiled), compiled.positiontup
         self._binds = {name: bind for bind, name in compiled.bind_names.items()}
         self._fixed = {name: bind.value for name, bind in self._binds.items() if name not in names}
@@ -88,11 +110,24 @@ class _Named(_Plan):
         kinds = [(place, each.type.dialect_impl(self._dialect)) for place, each in typed]
         return [pair for pair in kinds if isinstance(pair[1], TypeDecorator)]
 
-    def run(self, driver: Any, values: Any) -> Sequence[Any]:
+    def _escaped(self, values: Values) -> Values:
         given = {**self._fixed, **values}
         for name, kind in self._going:
-            given[name] = kind.process_bind_param(given[name], self._dialect)
-        found = [list(row) for row in driver.execute(self._sql, given).fetchall()]
+            escape = partial(kind.process_bind_param, dialect=self._dialect)
+            value = given[name]
+            given[name] = [*map(escape, value)] if name in self._lists else escape(value)
+        return given
+
+    def run(self, driver: Any, values: Values | list[Any]) -> Sequence[Any]:
+        if isinstance(values, list):
+            if len(values) > 1:
+                driver.cursor().executemany(self._sql, map(self._escaped, values))
+                return []
+            [values] = values
+        cursor = driver.execute(self._sql, self._escaped(values), binary=True)  # type: ignore[arg-type]
+        if not cursor.pgresult.nfields:
+            return []
+        found = [list(row) for row in cursor.fetchall()]
         for place, kind in self._coming:
             for row in found:
                 row[place] = kind.process_result_value(row[place], self._dialect)
