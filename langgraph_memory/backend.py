@@ -8,10 +8,9 @@ from typing import TYPE_CHECKING
 from langgraph_memory.background import Upkeep
 from langgraph_memory.conversations import turns
 from langgraph_memory.errors import StoreError
-from langgraph_memory.ledger import sessions
+from langgraph_memory.ledger import scrubbing, sessions
 from langgraph_memory.ledger.migrations import open_database
 from langgraph_memory.ledger.sessions import Change, Scope
-from langgraph_memory.memories import forgetting
 from langgraph_memory.search.searcher import Searcher
 from langgraph_memory.search.vectors import Vectorizer
 from langgraph_memory.settings import Settings
@@ -80,7 +79,7 @@ class Backend:
         yield from wait.flushed(keys, mark)
         if embed:  # The worker may have distilled some turns.
             yield from self.embed(keys, mark, wait)
-        forgetting.scrub(self.db, key)
+        yield from scrubbing.wait(self.db, key, timeout)
 
     def embed(self, keys: Sequence[str] | None, mark: int, wait: Wait | None = None) -> Steps[None]:
         """Embed these sessions' rows, or all, from before a mark."""

@@ -1,5 +1,6 @@
 """How a store is set up: arguments first, then `LANGGRAPH_MEMORY_*` variables, then defaults."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -11,6 +12,15 @@ from langgraph_memory.errors import InvalidArgumentError
 
 PREFIX = "LANGGRAPH_MEMORY_"
 Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+_LIBPQ_KEYWORDS = re.compile(
+    r"\s*(\w+\s*=.*[\s;])?(host|hostaddr|port|dbname|user|password|service|sslmode)\s*=",
+    re.IGNORECASE | re.DOTALL,
+)
+
+
+def is_postgres(location: str) -> bool:
+    """Whether a location is a Postgres URL, or libpq's form `host=db dbname=app`."""
+    return location.startswith("postgresql://") or bool(_LIBPQ_KEYWORDS.match(location))
 
 
 class Settings(BaseSettings):
@@ -37,6 +47,8 @@ class Settings(BaseSettings):
         scheme, is_url, rest = location.partition("://")
         if not location.strip() or "\0" in location:
             raise ValueError("is blank or no path; pass a folder or a postgresql:// URL")
+        if is_postgres(location):
+            return location
         if not is_url:
             return str(Path(location).expanduser().resolve())
         if scheme.partition("+")[0] not in ("postgresql", "postgres"):
@@ -50,7 +62,7 @@ class Settings(BaseSettings):
 
     @property
     def on_postgres(self) -> bool:
-        return self.location.startswith("postgresql://")
+        return is_postgres(self.location)
 
     def environment(self) -> dict[str, str]:
         """The variables that lead a worker process to the same store and graph."""

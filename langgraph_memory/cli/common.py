@@ -131,7 +131,10 @@ class Run:
             return
         if self.settings.on_postgres:
             with closing(Database(place)) as db, db.connect() as connection:
-                place, exists = db.dialect.name, sqlalchemy.inspect(connection).has_table("store")
+                place, exists = (
+                    db.dialect.name,
+                    sqlalchemy.inspect(connection).has_table("store", "langgraph_memory"),
+                )
         else:
             exists = Path(place, "ledger.sqlite").is_file()
         if not exists:

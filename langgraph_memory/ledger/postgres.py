@@ -145,7 +145,7 @@ class Postgres:
         return postgresql.insert(table)
 
     def migrating(self, connection: Connection) -> AbstractContextManager[None]:
-        return nullcontext()  # `prepare_migration` takes the lock, since it ends with a transaction.
+        return nullcontext()  # `prepare_migration` takes a lock that ends with its transaction.
 
     def prepare_migration(self, connection: Connection) -> None:
         run = connection.exec_driver_sql

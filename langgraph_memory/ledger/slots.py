@@ -22,7 +22,7 @@ from langgraph_memory.ledger.dialects import is_erasable
 _SIZES = sorted({steps << shift for shift in range(4, 27) for steps in range(1, 17)})
 """A value is padded to one of these sizes, so that its slot will fit later values."""
 _BIAS = 1 << 32
-"""Added to a value's length. SQLite stores small numbers in fewer bytes, which would resize rows."""
+"""Added to a value's length, so that SQLite stores every length in the same number of bytes."""
 _ZEROED_SLOTS, _ZEROED_BYTES = 500, 1_000_000
 """The most that one transaction overwrites, so that other writers hardly wait."""
 
@@ -120,7 +120,8 @@ def zero_free_slots(connection: Connection) -> bool:
     fit = sum(total <= _ZEROED_BYTES for total in accumulate(size for _, size in dirty))
     chosen = dirty[: max(fit, 1)]
     which = f"WHERE slot IN ({', '.join(str(slot) for slot, _ in chosen)})"
-    run(f"UPDATE slots SET slot_length = {_BIAS}, slot_bytes = zeroblob(length(slot_bytes)) {which}")
+    zeros = f"slot_length = {_BIAS}, slot_bytes = zeroblob(length(slot_bytes))"
+    run(f"UPDATE slots SET {zeros} {which}")
     run(f"UPDATE free_slots SET dirty = 0 {which}")
     return len(chosen) < len(dirty) or len(dirty) == _ZEROED_SLOTS
 
@@ -135,8 +136,9 @@ class SlotReading(SQLiteCompiler):
         value = f"substr(slot_bytes, 1, slot_length - {_BIAS})"
         if column.type.python_type is str:
             value = f"CAST({value} AS TEXT)"
+        look_up = f"(SELECT {value} FROM slots WHERE slot = {name})"
         # RETURNING and `excluded` see a new value before its trigger has moved it.
-        return f"iif(typeof({name}) = 'integer', (SELECT {value} FROM slots WHERE slot = {name}), {name})"
+        return f"iif(typeof({name}) = 'integer', {look_up}, {name})"
 
     def visit_binary(self, binary: Any, *args: Any, **options: Any) -> str:
         # A test for NULL needs no look-up, and must match the condition of a partial index.

@@ -5,14 +5,13 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from filelock import FileLock
 from sqlalchemy import ColumnElement, Double, bindparam, delete, func, select, update
 
-from langgraph_memory.errors import StoreError
+from langgraph_memory.ledger import scrubbing
 from langgraph_memory.ledger.database import Database
 from langgraph_memory.ledger.prepared import Prepared
 from langgraph_memory.ledger.sessions import Change, Scope, changing
-from langgraph_memory.ledger.tables import metadata, sessions
+from langgraph_memory.ledger.tables import metadata
 from langgraph_memory.memories import columns, queueing, rows
 from langgraph_memory.memories.tables import citations, history, memories
 
@@ -119,7 +118,7 @@ def withdraw_guesses(change: Change, ids: Iterable[str]) -> None:
 
 def purge(change: Change, delay: float) -> None:
     """Have the bytes of what was removed leave the files, and a cognee server within `delay`."""
-    change.set(scrub=change.clock)
+    scrubbing.mark(change)
     queueing.purge(change, delay)
 
 
@@ -149,28 +148,3 @@ def expire(db: Database, keys: Collection[str] | None = None) -> None:
                     memories.c.expires <= change.now,
                 )
                 forget(change, change.connection.scalars(still_expired).all(), 0)
-
-
-def scrub(db: Database, key: str | None = None) -> None:
-    """Clear deleted text out of the ledger's files, if this session, or any, has left some."""
-    marked = select(sessions.c.key, sessions.c.scrub).where(sessions.c.scrub.is_not(None))
-    mine = marked if key is None else marked.where(sessions.c.key == key)
-    if not db.rows(mine):
-        return
-    with FileLock(db.dialect.folder / "scrub.lock"):
-        if not db.rows(mine):  # Whoever had the lock has done it.
-            return
-        marks = db.rows(marked)
-        for pause in (0.1, 0.5, 2, None):  # A checkpoint of another writer may be in the way.
-            with db.connect() as connection:
-                if db.dialect.scrub(connection):
-                    break
-            if pause is None:
-                raise StoreError("another program keeps the ledger open for reading; close it")
-            time.sleep(pause)
-        for session, mark in marks:
-            db.change(
-                update(sessions)
-                .where(sessions.c.key == session, sessions.c.scrub == mark)
-                .values(scrub=None)
-            )

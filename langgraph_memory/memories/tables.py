@@ -16,7 +16,7 @@ from sqlalchemy import (
     false,
 )
 
-from langgraph_memory.ledger.dialects import AnyText
+from langgraph_memory.ledger.dialects import AnyBytes, AnyText
 from langgraph_memory.ledger.tables import counter, metadata, partial_index
 
 
@@ -63,7 +63,7 @@ memories = Table(
     Column("restored", Boolean, nullable=False, server_default=false()),  # Refuses that link.
     Column("note", AnyText),
     Column("facts", AnyText),  # An Extraction as JSON.
-    Column("vectors", LargeBinary),
+    Column("vectors", AnyBytes),
     Index("memories_changed", "session", "changed"),
     Index("memories_fingerprint", "session", "fingerprint"),
     partial_index("memories_queued", "session", "queued", "position", where="queued IS NOT NULL"),

@@ -78,6 +78,7 @@ def _create_trigger(_: Table, connection: Connection, **__: object) -> None:
     if connection.dialect.name == "postgresql":
         connection.exec_driver_sql(
             "CREATE FUNCTION skill_unquote() RETURNS trigger LANGUAGE plpgsql "
+            "SET search_path FROM CURRENT "
             f"AS $$ BEGIN {body} RETURN NULL; END $$"
         )
         action = "EXECUTE FUNCTION skill_unquote()"

@@ -98,10 +98,9 @@ class Snapshot:
 
 @contextmanager
 def taken(db: Database, scope: Scope | None) -> Iterator[Snapshot]:
-    begin = "BEGIN" if db.dialect.one_writer else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
     with db.connect() as connection:
         try:
-            connection.exec_driver_sql(begin)
+            connection.exec_driver_sql(db.dialect.begin_snapshot)
             yield Snapshot(connection, scope)
             connection.exec_driver_sql("COMMIT")
         except BaseException:

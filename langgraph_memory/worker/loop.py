@@ -10,6 +10,7 @@ from typing import Any
 from langgraph_memory.conversations import turns
 from langgraph_memory.errors import StoreError
 from langgraph_memory.graph.engine import describe
+from langgraph_memory.ledger import scrubbing
 from langgraph_memory.ledger.database import Database
 from langgraph_memory.memories import forgetting
 from langgraph_memory.settings import Settings
@@ -105,7 +106,7 @@ class Worker:
             self._busy_at = now
         if now - self._scrubbed_at > SCRUB:
             self._scrubbed_at = now
-            forgetting.scrub(self._db)
+            scrubbing.scrub(self._db)
 
     def _dispatch(self) -> None:
         while len(self._questions) < QUESTIONS_AT_ONCE and (

@@ -15,10 +15,10 @@ from sqlalchemy import update
 
 from langgraph_memory.errors import StoreError
 from langgraph_memory.graph.engine import describe
+from langgraph_memory.ledger import scrubbing
 from langgraph_memory.ledger.database import Database
 from langgraph_memory.ledger.migrations import open_database
 from langgraph_memory.ledger.tables import store
-from langgraph_memory.memories import forgetting
 from langgraph_memory.settings import Settings
 from langgraph_memory.worker import workers
 from langgraph_memory.worker.launcher import worker_lock
@@ -75,7 +75,7 @@ def _work(db: Database, worker: Worker, setup: str | None) -> None:
     try:
         asyncio.new_event_loop().run_until_complete(worker.run())
         with suppress(StoreError):  # The next worker or `flush` does it then.
-            forgetting.scrub(db)
+            scrubbing.scrub(db)
     except Exception as error:
         with suppress(StoreError):
             db.change(update(store).values(error=f"the worker stopped: {describe(error)}"))

@@ -112,7 +112,7 @@ def leave_work_undone(memory):
     alice.delete(doomed.id)
     memory.session("bob").add("Ines Prado joined Quillon Inc")
     memory.default.add("The boiler was serviced in May")
-    later = memory.session("bob").conversation("later", promote=timedelta(seconds=600))
+    later = memory.session("bob").conversation("later", promote=CENTURY)
     later.append([HumanMessage("I am learning Basque", id="h1")])
 
 
@@ -152,10 +152,11 @@ def main(pg_dump):
             )
         (HERE / "ledger.sqlite.xz").write_bytes(lzma.compress(ledger.read_bytes()))
         write(url)
-        options = ["--inserts", "--no-owner", "--exclude-table-data=langgraph_memory.workers"]
+        # These tables name this host and its temporary folders.
+        private = ("langgraph_memory.workers", "langgraph_memory_cognee.*")
+        options = ["--inserts", "--no-owner", *(f"--exclude-table-data={t}" for t in private)]
         dump = subprocess.run([pg_dump, *options, url], check=True, capture_output=True).stdout
         (HERE / "postgres.sql.xz").write_bytes(lzma.compress(dump))
-    print(*sorted(path.relative_to(SCRATCH) for path in SCRATCH.glob("store/*/*")), sep="\n")
     shutil.rmtree(SCRATCH)
 
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from langchain_core.runnables import RunnableLambda
 
 from langgraph_memory import ConflictError, InvalidArgumentError, Memory, NotFoundError, Skills
-from langgraph_memory.memories import forgetting
+from langgraph_memory.ledger import scrubbing
 from langgraph_memory.testing import ScriptedChatModel
 from tests.skills.samples import NAME, NEW, OLD, propose, rewrite, skill, weak_run
 from tests.stores import ON_POSTGRES, files_holding
@@ -59,7 +59,7 @@ def test_a_deleted_skill_leaves_nothing(skills, memory, location):
     assert skills.list() == skills.search("xylophone") == skills.proposals() == []
     assert skills.add(OLD).version == 1
     assert skills.runs(NAME) == memory.sessions() == []
-    forgetting.scrub(memory._backend.db)
+    scrubbing.scrub(memory._backend.db)
     assert ON_POSTGRES or not files_holding(location, "xylophone")
     assert memory.status().purges == 0  # A purge would put the other skills in the graph.
 
@@ -175,7 +175,7 @@ def test_erase_takes_the_runs_and_proposals_that_may_quote_a_session(
     memory.session(erased).erase()
     assert skills.runs(NAME)[1:] == [kept]
     assert (skills.proposals(), memory.sessions()) == ([earlier], ["lee"])
-    forgetting.scrub(memory._backend.db)
+    scrubbing.scrub(memory._backend.db)
     assert ON_POSTGRES or not files_holding(location, "xylophone")
 
 
