@@ -29,6 +29,16 @@ class OwnPostgres:
         shutil.rmtree(self.folder)
 
 
+@contextmanager
+def pooled(url):
+    """The URL of the same database, behind a new PgBouncer in transaction mode."""
+    with tempfile.TemporaryDirectory(prefix="pgbouncer-") as folder:
+        try:
+            yield subprocess.check_output([SCRIPT, "pool", folder, url], text=True).strip()
+        finally:
+            subprocess.run([SCRIPT, "stop", folder], check=True)
+
+
 def sql(url, statement, *values):
     """Run one statement, and return its rows."""
     import psycopg
