@@ -12,7 +12,7 @@ from langgraph_memory import checks, settings
 from langgraph_memory.backend import Backend
 from langgraph_memory.checks import Id, Labels
 from langgraph_memory.errors import InvalidArgumentError
-from langgraph_memory.ledger.sessions import DEFAULT, SHARED
+from langgraph_memory.ledger.sessions import DEFAULT, SHARED, has_many_users, set_many_users
 from langgraph_memory.memories import reading
 from langgraph_memory.memories.session_ids import scope_of, scopes_of
 from langgraph_memory.session import Session
@@ -80,6 +80,7 @@ class Memory:
         )
         self._timezone = checks.zone(timezone or chosen.timezone)
         self._backend = Backend(chosen, embeddings)
+        self._many_users = False
         self.shared = Session(self._backend, SHARED, timezone=self._timezone)
         """Knowledge that every session reads, and no agent tool changes."""
         self.default = Session(self._backend, DEFAULT, timezone=self._timezone)
@@ -207,6 +208,21 @@ class Memory:
         if sessions is None and self.default.list(limit=1):
             scopes.append(DEFAULT)
         return (yield from asking.visualize(self._backend, scopes, path, timeout))
+
+    def expect_many_users(self) -> None:
+        """From now on, refuse a run that names no user. A run that names one does this too."""
+        if not self.expects_many_users():
+            set_many_users(self._backend.db)
+
+    def expects_many_users(self) -> bool:
+        """Whether any process has called `expect_many_users` on this store."""
+        self._many_users = self._many_users or has_many_users(self._backend.db)
+        return self._many_users
+
+    @property
+    def closed(self) -> bool:
+        """Whether this was closed, or its store was removed."""
+        return self._backend.db.closed or self._backend.db.dialect.removed()
 
     def close(self) -> None:
         """Release the store. The worker still finishes the queue."""

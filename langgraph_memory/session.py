@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Unpack, get_args
 
-from langgraph_memory import checks
+from langgraph_memory import checks, telemetry
 from langgraph_memory.backend import Backend
 from langgraph_memory.checks import Id, Labels, Moment
 from langgraph_memory.context.prompt import Context
@@ -68,6 +68,11 @@ class Session:
     def id(self) -> str | None:
         """The session's id. The shared and the default session have none."""
         return self._scope.name
+
+    @property
+    def can_answer(self) -> bool:
+        """Whether `ask` has a language model to write an answer with."""
+        return bool(self._backend.settings.model or self._backend.settings.cognee_url)
 
     def __repr__(self) -> str:
         return f"Session({self.id!r})" if self.id else f"<the {self._scope.key} session>"
@@ -131,27 +136,40 @@ class Session:
     def _draft(self, text: str, origin: Writer = "add", **arguments: Any) -> rows.Values:
         return rows.draft(text, self.timezone, origin=_writer(origin), source=None, **arguments)
 
+    @telemetry.operation("add")
     def _store(self, drafts: Sequence[rows.Values]) -> Sequence[rows.Values]:
         with self._backend.writing(self._scope, len(drafts)) as change:
             return writing.add(change, drafts, self._backend.settings.model)
 
-    def search(self, query: str, *, limit: int = 10, **filters: Unpack[FilterArguments]) -> Hits:
+    @telemetry.operation("search")
+    def search(
+        self,
+        query: str,
+        *,
+        limit: int = 10,
+        cutoff: bool = True,
+        **filters: Unpack[FilterArguments],
+    ) -> Hits:
         """Find memories here, in the sessions that this one reads, and in the shared knowledge.
 
         Args:
             query: Plain words, up to 100 kB.
             limit: The most hits to return, best first.
+            cutoff: Leave out the memories that have nothing to do with the query.
             filters: Keep to the memories that pass these; see `FilterArguments`.
         """
         chosen = self._filters(filters)
-        return self._backend.searcher.search(
+        hits = self._backend.searcher.search(
             self._keys,
             checks.query(query),
             checks.count(limit, "limit"),
             labels=chosen.labels,
             since=chosen.since,
             until=chosen.until,
+            cutoff=cutoff,
         )
+        telemetry.note_hits(hits)
+        return hits
 
     def _filters(self, given: Mapping[str, Any]) -> Filters:
         return parse_filters(self.timezone, **given)
@@ -161,11 +179,19 @@ class Session:
         return self.lookup(query, max_tokens=max_tokens, **filters).recalled
 
     def lookup(
-        self, query: str, *, max_tokens: int = 1000, ids: bool = False, **filters: Any
+        self,
+        query: str,
+        *,
+        max_tokens: int = 1000,
+        ids: bool = False,
+        visible: Iterable[str] = (),
+        **filters: Any,
     ) -> Context:
         """Like `recall`, with the hits beside the text. With `ids`, own memories show short ids."""
         budget = checks.count(max_tokens, "max_tokens")
         hits = self.search(query, limit=max(10, budget // 100), **filters)
+        known = {text.strip() for text in visible}
+        hits = [hit for hit in hits if hit.text.strip() not in known]
         return Context(recalled=render(hits, query, budget, ids=ids), hits=tuple(hits))
 
     def profile(self, *, max_tokens: int = 1000, **filters: Any) -> str:
@@ -173,6 +199,7 @@ class Session:
         hits = [Hit(**dict(each), score=0) for each in self.list(limit=20, **filters)]
         return render(hits, "", checks.count(max_tokens, "max_tokens"))
 
+    @telemetry.operation("context")
     def context(
         self,
         messages: Any,
@@ -201,6 +228,7 @@ class Session:
         if max_tokens and query.strip():
             found = self.lookup(query, max_tokens=max_tokens, **(filters or {}))
         profile = profile_tokens and self.profile(max_tokens=profile_tokens, **(filters or {}))
+        telemetry.note_hits(found.hits)
         return found.model_copy(update={"profile": profile or ""})
 
     def get(self, id: str) -> Record | None:

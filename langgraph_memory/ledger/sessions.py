@@ -151,3 +151,12 @@ def changing(
     """One transaction on one session; see `lock`."""
     with db.write() as connection:
         yield lock(db, connection, scope, ticks, debounce)
+
+
+def has_many_users(db: Database) -> bool:
+    """Whether a run on this store has named a user."""
+    return bool(db.value(select(store.c.many_users)))
+
+
+def set_many_users(db: Database) -> None:
+    db.change(update(store).values(many_users=True))
