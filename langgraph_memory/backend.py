@@ -6,11 +6,12 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from langgraph_memory.background import Upkeep
-from langgraph_memory.conversations import turns
+from langgraph_memory.conversations import timers
 from langgraph_memory.errors import StoreError
 from langgraph_memory.ledger import scrubbing, sessions
 from langgraph_memory.ledger.migrations import open_database
 from langgraph_memory.ledger.sessions import Change, Scope
+from langgraph_memory.memories.rows import Values
 from langgraph_memory.search.searcher import Searcher
 from langgraph_memory.search.vectors import Vectorizer
 from langgraph_memory.settings import Settings
@@ -30,7 +31,7 @@ class Backend:
         self.settings = settings
         self.db = open_database(settings.location)
         with suppress(StoreError):  # A short program may end before the background does this.
-            turns.promote_due(self.db)
+            timers.run_due(self.db)
         self.launcher = Launcher(self.db, settings)
         self.vectorizer = Vectorizer(self.db, embeddings)
         self.upkeep = Upkeep(self.db, self.launcher, self.vectorizer)
@@ -45,6 +46,19 @@ class Backend:
         with sessions.changing(self.db, scope, ticks, self.settings) as change:
             yield change
         self.written(scope)
+
+    @contextmanager
+    def storing(self, scope: Scope, drafts: Sequence[Values]) -> Iterator[Change]:
+        """A transaction that writes messages and what they become, which may be nothing."""
+        for_graph = any(draft["kind"] != "reply" for draft in drafts)
+        debounce = self.settings if for_graph else None
+        with sessions.changing(self.db, scope, len(drafts) or 1, debounce) as change:
+            self.vectorizer.supply(change, [each for each in drafts if each["kind"] != "reply"])
+            yield change
+        if for_graph:
+            self.written(scope)
+        elif drafts:
+            self.upkeep.embed_later(scope.key)
 
     def written(self, scope: Scope) -> None:
         """Have a session's new rows embedded and put in the graph."""
@@ -69,7 +83,7 @@ class Backend:
     def flush(self, key: str | None, timeout: float | None, *, embed: bool = True) -> Steps[None]:
         """Wait for one session's earlier writes and deletes, or for those of all."""
         wait, keys = self.wait(timeout), None if key is None else [key]
-        turns.promote_due(self.db)
+        timers.run_due(self.db)
         mark = queue.mark(self.db, keys)
         queue.hurry(self.db, keys, mark)
         if queue.needs_worker(self.db):

@@ -7,7 +7,7 @@ import time
 import weakref
 from contextlib import suppress
 
-from langgraph_memory.conversations import turns
+from langgraph_memory.conversations import timers
 from langgraph_memory.errors import LangGraphMemoryError
 from langgraph_memory.forking import ForkAware
 from langgraph_memory.ledger.database import Database
@@ -86,7 +86,7 @@ class Upkeep(ForkAware):
                         return
                     if time.monotonic() - looked >= TICK:
                         looked = time.monotonic()
-                        turns.promote_due(self._db)
+                        timers.run_due(self._db)
                         self._db.replan()
                         if queue.needs_worker(self._db) or queue.needs_scrub(self._db):
                             self._launcher.ensure()

@@ -1,6 +1,11 @@
 """Every feature's tables. Importing this module completes the ledger's `metadata`."""
 
 from langgraph_memory.conversations import tables as conversations
+from langgraph_memory.conversations.forgetting import (
+    memories_forgotten,
+    memories_replaced,
+    session_erased,
+)
 from langgraph_memory.files import tables as files
 from langgraph_memory.files.sources import forgetting_passages
 from langgraph_memory.ledger.tables import metadata
@@ -11,5 +16,6 @@ from langgraph_memory.store import tables as store
 from langgraph_memory.worker import tables as worker
 
 listeners.append(Listener(forgetting_passages))
+listeners.append(Listener(memories_forgotten, memories_replaced, session_erased))
 
 __all__ = ["conversations", "files", "memories", "metadata", "skills", "store", "worker"]

@@ -11,7 +11,8 @@ from langgraph_memory.backend import Backend
 from langgraph_memory.checks import Id, Labels, Moment
 from langgraph_memory.context.prompt import Context
 from langgraph_memory.context.rendering import render
-from langgraph_memory.conversations import turns
+from langgraph_memory.conversations import threads
+from langgraph_memory.conversations.options import ConversationOptions, Options
 from langgraph_memory.errors import InvalidArgumentError
 from langgraph_memory.ledger.sessions import SHARED, Scope, changing
 from langgraph_memory.memories import forgetting, reading, rows, writing
@@ -350,7 +351,6 @@ class Session:
     def erase(self) -> None:
         """Forget all that the session holds: memories, history, conversations and skill runs."""
         with self._backend.removing(self._scope) as change:
-            turns.erase(change)
             forgetting.erase(change, self._backend.settings.max_delay)
         self._backend.searcher.indexes.drop(self._scope.key)
 
@@ -375,15 +375,20 @@ class Session:
 
         return jsonl.load(self._backend, checks.path(path), self._scope)
 
-    def conversation(self, thread_id: Id, **options: Any) -> "Conversation":
-        """Return the transcript of one thread. `Conversation` describes the options."""
+    def conversation(
+        self, thread_id: Id | None, **options: Unpack[ConversationOptions]
+    ) -> "Conversation":
+        """Return the transcript of one thread. `ConversationOptions` describes the options."""
         from langgraph_memory.conversations.conversation import Conversation
 
-        return Conversation(self._backend, self._scope, thread_id, **options)
+        reads = self._keys[1:]
+        return Conversation(
+            self._backend, self._scope, reads, self.timezone, thread_id, Options(**options)
+        )
 
-    def threads(self) -> Names:
-        """Return the ids of the threads that have a transcript."""
-        return turns.threads(self._db, self._scope.key)
+    def threads(self, *, ever: bool = False) -> Names:
+        """Return the ids of the threads that have a transcript or, with `ever`, have had one."""
+        return threads.names(self._db, self._scope.key, ever=ever)
 
     def _flush(self, timeout: float | None = None) -> Steps[None]:
         """Like `Memory.flush`, for this session alone."""

@@ -3,7 +3,7 @@
 import json
 import re
 import uuid
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from langchain_core.messages import (
@@ -15,10 +15,10 @@ from langchain_core.messages import (
     convert_to_messages,
 )
 
+from langgraph_memory.conversations import bodies
+from langgraph_memory.conversations.options import Redact
 from langgraph_memory.errors import InvalidArgumentError
 from langgraph_memory.memories.rows import Values
-
-Redact = Callable[[str], str]
 
 _CLASSES: dict[str, type[BaseMessage]] = {
     "user": HumanMessage,
@@ -67,18 +67,12 @@ def text_of(message: BaseMessage) -> str:
 
 def clean(value: Any, redact: Redact | None) -> Any:
     """A text or a JSON value as it may be stored."""
-    if isinstance(value, Mapping):
-        return {clean(str(key), redact): clean(part, redact) for key, part in value.items()}
-    if isinstance(value, list | tuple):
-        return [clean(part, redact) for part in value]
-    if value is None or isinstance(value, bool):
-        return value
-    text = _RECALLED.sub("", _DATA_URL.sub("[data]", str(value)))
-    if redact and text and not isinstance(text := redact(text), str):
-        raise InvalidArgumentError(f"redact must return text, not {type(text).__name__}")
-    if isinstance(value, int | float) and text == str(value):
-        return value
-    return text.encode(errors="replace").decode()
+
+    def cleaned(text: str) -> str:
+        text = _RECALLED.sub("", _DATA_URL.sub("[data]", text))
+        return (redact(text) if redact and text else text).encode(errors="replace").decode()
+
+    return bodies.rewritten(value, cleaned)
 
 
 def encode(message: BaseMessage, redact: Redact | None) -> Values:
@@ -101,7 +95,7 @@ def encode(message: BaseMessage, redact: Redact | None) -> Values:
 
 def decode(role: str, stored: str) -> BaseMessage:
     fields = json.loads(stored)
-    text = fields.pop("text")
+    text, _ = fields.pop("text"), fields.pop("promotion", None)
     if calls := fields.pop("calls", None):
         fields["tool_calls"] = calls
     return _CLASSES[role](content=fields.pop("instead", text), **fields)

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from itertools import takewhile
+from operator import eq
 from typing import Any
 
 from langchain_core.messages import BaseMessage, HumanMessage
@@ -10,7 +11,7 @@ from sqlalchemy import Row, bindparam, select
 
 from langgraph_memory.conversations import message_codec
 from langgraph_memory.conversations.tables import messages
-from langgraph_memory.conversations.transcripts import INSIDE, Thread
+from langgraph_memory.conversations.threads import INSIDE, Thread
 from langgraph_memory.ledger.database import Database
 from langgraph_memory.ledger.prepared import Prepared
 from langgraph_memory.ledger.tables import sessions
@@ -33,7 +34,9 @@ _LAST = Prepared(_ROWS.order_by(messages.c.position.desc()))
 _FIRST_QUESTIONS = _ROWS.where(messages.c.role == "user").order_by(messages.c.position)
 _LAST_QUESTIONS = _ROWS.where(messages.c.role == "user").order_by(messages.c.position.desc())
 _QUESTION_BEFORE = _LAST_QUESTIONS.where(messages.c.position < bindparam("before"))
-_AFTER = _ROWS.where(messages.c.position > bindparam("after")).order_by(messages.c.position)
+_AFTER = Prepared(
+    _ROWS.where(messages.c.position > bindparam("after")).order_by(messages.c.position)
+)
 _EPOCH = select(sessions.c.epoch).where(sessions.c.key == bindparam("session"))
 
 
@@ -67,14 +70,17 @@ class Replays:
     def new_in_run(self) -> Sequence[BaseMessage]:
         """The new messages of a graph's state, which gave a fresh id to each that had none."""
         messages, turn = self.messages, message_codec.turn_start(self.messages)
-        known = self._known(messages[-LOOK_BACK:])
+        # Most often this turn or the message before it is stored, and the rest needs no look.
+        known = self._known(messages[max(turn - 2, 0) :][-LOOK_BACK:])
+        if turn > 2 and not any(each.id in known for each in messages[turn - 2 : turn + 1]):
+            known = self._known(messages[-LOOK_BACK:])
         self._drop_reused_ids(known, turn)
         for number in reversed(range(len(messages)) if known else ()):
             if row := known.get(messages[number].id):
                 return messages[self._past_replies(number, row) :]
         if not turn:
             return messages[self.unanswered() :]
-        # An erase leaves no trace to know its messages by, and a checkpointer still has them.
+        # A checkpointer may still hold turns from before an erase that were never stored.
         erased = self._db.value(_EPOCH, {"session": self._thread.session})
         return messages[max(self._resent(), turn if erased else 0) :]
 
@@ -101,6 +107,21 @@ class Replays:
         marks = [row.mark for row in last if row.role == "user" and not row.deleted]
         same = marks and last[0].at > since and marks == [*map(self._mark, asked)]
         return len(asked) if same else 0
+
+    def revised(self) -> list[str]:
+        """The digests of the last turn's stored replies, from the first that is not as given."""
+        asks = [n for n, each in enumerate(self.messages) if isinstance(each, HumanMessage)]
+        last = self._rows(_LAST_QUESTIONS, 1)
+        if not asks or not last or last[0].deleted:
+            return []
+        if last[0].mark != self._mark(self.messages[asks[-1]]):
+            return []
+        if not self._known([self.messages[asks[-1]]]):  # The same words, but said again.
+            return []
+        stored = self._rows(_AFTER, LOOK_BACK, after=last[0].position)
+        given = [self._mark(each) for each in self.messages[asks[-1] + 1 :]]
+        same = sum(takewhile(bool, map(eq, given, (row.mark for row in stored))))
+        return [row.digest for row in stored[same:] if not row.deleted]
 
     def stored_questions(self) -> list[str]:
         """The digests of these questions, if they are the thread's last."""

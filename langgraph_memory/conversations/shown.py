@@ -1,71 +1,94 @@
-"""Finding the memories that a model saw or wrote during a turn."""
+"""The memories that a model was shown during a turn, and whether they are still there."""
 
-import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from langchain_core.messages import BaseMessage, ToolMessage
-from sqlalchemy import func
+from sqlalchemy import bindparam, insert, select
 
-from langgraph_memory.conversations import message_codec
-from langgraph_memory.conversations.echoes import Source
-from langgraph_memory.ledger.database import Database
-from langgraph_memory.ledger.sessions import SHARED
+from langgraph_memory.conversations.tables import readers
+from langgraph_memory.ledger.prepared import Prepared
+from langgraph_memory.ledger.sessions import SHARED, Change
+from langgraph_memory.ledger.tables import sessions
 from langgraph_memory.memories import rows
-from langgraph_memory.memories.reading import LIVE
 from langgraph_memory.memories.tables import memories
 
-TOOLS = ("add_tool", "search_tool", "update_tool", "forget_tool")
+_AT = memories.c.position.in_(bindparam("positions", expanding=True))
+_ROWS = select(memories.c.id, memories.c.session, memories.c.version)
+_IN_SESSIONS = Prepared(
+    _ROWS.where(memories.c.session.in_(bindparam("sessions", expanding=True)), _AT)
+)
+_ANYWHERE = Prepared(_ROWS.where(memories.c.session.in_(select(sessions.c.key)), _AT))
+_READ_BEFORE = Prepared(
+    select(readers.c.memory).where(
+        readers.c.owner == bindparam("owner"),
+        readers.c.memory.in_(bindparam("ids", expanding=True)),
+        readers.c.session == bindparam("session"),
+    )
+)
 
 
-def sources(
-    db: Database,
-    keys: Sequence[str],
-    messages: Iterable[BaseMessage],
-    recalled: Iterable[Any],
-    redact: message_codec.Redact | None,
-) -> Iterator[Source]:
-    """The hits that were recalled, and what a memory tool found or wrote.
+class Seen(NamedTuple):
+    """A version of a memory that a model saw or wrote."""
 
-    `keys` are those of the session, and then of the others that it reads.
-    """
-    hits = list(recalled)
-    for message in messages:
-        if isinstance(message, ToolMessage) and isinstance(message.artifact, list):
-            hits += message.artifact
-        for call in message_codec.calls_of(message):
-            yield from _written(db, keys[0], call["name"], call["args"], redact)
-    for hit in hits:  # A checkpointer may have turned a hit into a dict.
-        found = hit if isinstance(hit, Mapping) else getattr(hit, "__dict__", {})
-        if {"id", "version", "text", "own", "shared"} <= found.keys():
-            others = [SHARED.key] if found["shared"] else keys[1:]
-            owners = keys[:1] if found["own"] else others
-            yield Source(found["id"], found["version"], found["text"], owners)
+    id: str
+    version: int
+    text: str
+    is_reply: bool
+    elsewhere: bool
+    """Whether it is from a session that the searching one read, other than the shared one."""
 
 
-def _written(
-    db: Database,
-    key: str,
-    tool: str,
-    arguments: Mapping[str, Any],
-    redact: message_codec.Redact | None,
-) -> Iterator[Source]:
-    data, now = arguments.get("data"), time.time()
-    if tool not in ("add_tool", "update_tool") or not isinstance(data, str):
-        return
-    texts = {message_codec.clean(data, None), message_codec.clean(data, redact)}
-    if tool == "add_tool":
-        plain = dict.fromkeys(("key", "source", "thread", "author", "metadata"))
-        days = (now, now - 86_400)  # The turn may have begun before midnight.
-        which = memories.c.fingerprint.in_(
-            [rows.fingerprint({**plain, "text": text, "at": at}) for text in texts for at in days]
-        )
-    else:
-        prefix = (
-            message_codec.clean(str(arguments.get("id")), None).strip().removeprefix("id").strip()
-        )
-        which = func.substr(memories.c.id, 1, rows.SHORT_ID) == prefix[: rows.SHORT_ID].replace(
-            "\0", ""
-        )
-    for row in db.rows(LIVE.where(which), {"session": key, "now": now}):
-        yield Source(row.id, row.version, row.text, [key], saved=True)
+def seen(records: Iterable[Any]) -> Iterator[Seen]:
+    """Read records and hits, which a checkpointer may have turned into dicts. Skip all else."""
+    for each in records:
+        fields = each if isinstance(each, Mapping) else getattr(each, "__dict__", {})
+        if rows.position_of(fields.get("id")) is None or not {"version", "text"} <= fields.keys():
+            continue
+        elsewhere = not fields.get("own", True) and not fields.get("shared")
+        for memory_id in fields.get("ids") or [fields["id"]]:
+            version = fields["version"] if memory_id == fields["id"] else 0
+            is_reply = fields.get("kind") == "reply"
+            yield Seen(memory_id, version, fields["text"], is_reply, elsewhere)
+
+
+class Changes(NamedTuple):
+    """What became of the shown memories while the model wrote."""
+
+    forgotten: list[str]
+    replaced: list[str]
+    """Both hold the texts that the model saw."""
+
+
+def register(change: Change, reads: Sequence[str], shown: Sequence[Seen]) -> Changes:
+    """Note which memories of other sessions this one has read, and find those that have changed."""
+    keys = list({change.session, SHARED.key, *reads})
+    standing = _find(change, _IN_SESSIONS, shown, sessions=keys)
+    # A tool or a recall node may read sessions that the recording middleware was not told of.
+    strays = [each for each in shown if each.elsewhere and each.id not in standing]
+    standing |= _find(change, _ANYWHERE, strays)
+
+    by_owner: dict[str, set[str]] = {}
+    for each in shown:
+        if (row := standing.get(each.id)) and row.session != change.session:
+            by_owner.setdefault(row.session, set()).add(each.id)
+    for owner, ids in by_owner.items():
+        pair = {"owner": owner, "session": change.session}
+        known = {row.memory for row in _READ_BEFORE(change.connection, {**pair, "ids": list(ids)})}
+        if new := [pair | {"memory": each} for each in ids - known]:
+            change.connection.execute(insert(readers), new)
+
+    changes = Changes([], [])
+    for each in shown:
+        if each.id not in standing:
+            (changes.replaced if each.is_reply else changes.forgotten).append(each.text)
+        elif each.version and each.version != standing[each.id].version:
+            changes.replaced.append(each.text)
+    return changes
+
+
+def _find(change: Change, query: Prepared, shown: Sequence[Seen], **values: Any) -> dict[str, Any]:
+    return {
+        row.id: row
+        for page in rows.pages({rows.position_of(each.id) for each in shown})
+        for row in query(change.connection, {**values, "positions": page})
+    }

@@ -1,42 +1,60 @@
-"""The tables of conversations."""
+"""The tables of transcripts, and of what forgetting needs to know about them."""
 
-from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, Table, Text
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Table, Text
 
 from langgraph_memory.ledger.dialects import AnyText
-from langgraph_memory.ledger.tables import metadata, partial_index
+from langgraph_memory.ledger.tables import counter, metadata, partial_index
+from langgraph_memory.memories.tables import belongs_to_memory
 
-# A removed message keeps its row, without its body, so that a replay is recognised.
+# A removed message keeps its row, without its body, so that it is recognised if it is sent again.
 messages = Table(
     "messages",
     metadata,
     Column("session", Text, primary_key=True),
     Column("digest", Text, primary_key=True),  # A hash of the thread's id and the message's.
-    Column("thread_key", Text, nullable=False),  # Postgres cannot index the longest ids.
+    Column("thread_key", Text, nullable=False),  # A hash of the thread's id.
     Column("position", BigInteger, nullable=False),
+    counter("turn"),  # How many of the user's messages the thread had, up to and with this one.
     Column("role", Text, nullable=False),  # "user", "assistant", "tool" or "system".
     Column("mark", Text, nullable=False),  # A short hash of its text, for those with no fixed id.
     Column("at", Double, nullable=False),
-    Column("unpromoted", Boolean, nullable=False),  # A user's text that is not yet a memory.
-    Column("due", Double),  # When the clock promotes it.
+    Column("unpromoted", Boolean, nullable=False),  # It can still be made searchable.
+    Column("due", Double),  # When it is promoted without a call.
+    Column("expires", Double),
     Column("model", Text),  # The only model that may be sent this text.
-    Column("deleted", Boolean, nullable=False),  # For good, unlike one that was replaced.
+    Column("deleted", Boolean, nullable=False),  # Removed for good, and not just replaced.
+    Column("shown", Text),  # The ids of the memories that the model saw, joined by spaces.
     Column("thread", AnyText),
-    Column("body", Text),  # JSON.
+    Column("body", AnyText),  # JSON; see `message_codec`.
     Index("messages_all", "session", "thread_key", "position"),
     partial_index("messages_live", "session", "thread_key", "position", where="body IS NOT NULL"),
     partial_index("messages_due", "due", where="due IS NOT NULL"),
+    partial_index("messages_expires", "expires", where="expires IS NOT NULL"),
 )
 
-message_links = Table(
-    "message_links",  # The memories whose text a message holds.
+promotions = Table(
+    "promotions",  # The message with this digest became the row of `memories` at this position.
     metadata,
     Column("session", Text, primary_key=True),
     Column("digest", Text, primary_key=True),
+    Column("position", BigInteger, primary_key=True),
+    belongs_to_memory(),
+    Index("promotions_memory", "session", "position"),
+)
+
+readers = Table(
+    "memory_readers",  # A thread of `session` was shown this memory of another session.
+    metadata,
+    Column("owner", Text, primary_key=True),
     Column("memory", Text, primary_key=True),
-    Column("place", BigInteger, nullable=False),  # The position in the memory's id.
-    Column("version", Integer, nullable=False),
-    Column("owner", Text),  # The key of the memory's session, if that is another.
-    Column("promoted", Boolean, nullable=False),  # The message is its origin, and not an echo.
-    Index("message_links_memory", "memory"),
-    partial_index("message_links_owner", "owner", where="owner IS NOT NULL"),
+    Column("session", Text, primary_key=True),
+    Index("memory_readers_session", "session"),
+)
+
+# Its column is not named `session`, because these rows must outlast `erase`.
+tombstones = Table(
+    "tombstones",  # Short hashes of deleted messages; see `tombstones.py`.
+    metadata,
+    Column("owner", Text, primary_key=True),
+    Column("hash", BigInteger, primary_key=True),
 )

@@ -71,5 +71,4 @@ def _remove(db: Database, scope: Scope, positions: set[int], delay: float) -> No
     remaining = iter(positions)
     while page := list(islice(remaining, _PAGE)):
         with changing(db, scope) as change:
-            forgetting.remove(change, memories.c.position.in_(page))
-            forgetting.purge(change, delay)
+            forgetting.retire(change, page, delay)

@@ -1,9 +1,12 @@
 """Changing the columns of one memory's row."""
 
+from dataclasses import replace
+
 from sqlalchemy import bindparam, update
 
 from langgraph_memory.ledger.prepared import Prepared
 from langgraph_memory.ledger.sessions import Change
+from langgraph_memory.ledger.tables import sessions
 from langgraph_memory.memories import reading
 from langgraph_memory.memories.rows import Values
 from langgraph_memory.memories.tables import memories
@@ -14,6 +17,13 @@ _UPDATE = Prepared(
         memories.c.position == bindparam("at_position"),
     )
 )
+
+
+def tick(change: Change, session: str, ticks: int = 1) -> Change:
+    """Within a transaction, lock a session that exists and take ticks of its clock."""
+    later = update(sessions).where(sessions.c.key == session).values(clock=sessions.c.clock + ticks)
+    clock = change.connection.execute(later.returning(sessions.c.clock)).scalar_one()
+    return replace(change, session=session, clock=clock)
 
 
 def current(change: Change, memory_id: str) -> Values | None:

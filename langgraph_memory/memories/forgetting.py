@@ -23,7 +23,7 @@ _EXPIRED = Prepared(
 
 
 class Forgotten(NamedTuple):
-    """A memory that is about to go."""
+    """A memory that is about to go, or whose text is."""
 
     id: str
     position: int
@@ -37,6 +37,7 @@ class Listener(NamedTuple):
     """How a feature that keeps copies of memories' text takes part in forgetting them."""
 
     forgetting: Callable[[Change, Sequence[Forgotten]], None]
+    replacing: Callable[[Change, Sequence[Forgotten]], None] = lambda change, old: None
     erasing: Callable[[Change], None] = lambda change: None
 
 
@@ -56,6 +57,22 @@ def forget(change: Change, ids: Collection[str], delay: float) -> list[str]:
     if gone:
         purge(change, delay)
     return gone
+
+
+def retire(change: Change, positions: Collection[int], delay: float) -> None:
+    """Remove a page of passages that their document has lost. Transcripts stay as they are."""
+    which = memories.c.position.in_(positions)
+    own = select(memories.c.id).where(memories.c.session == change.session, which)
+    announce_replacement(change, change.connection.scalars(own).all())
+    remove(change, which)
+    purge(change, delay)
+
+
+def announce_replacement(change: Change, ids: Sequence[str]) -> None:
+    """Tell the listeners that the texts of a page of memories are about to be outdated."""
+    old = describe(change, ids)
+    for listener in listeners:
+        listener.replacing(change, old)
 
 
 def describe(change: Change, ids: Sequence[str]) -> list[Forgotten]:
@@ -78,10 +95,7 @@ def describe(change: Change, ids: Sequence[str]) -> list[Forgotten]:
 
 
 def remove(change: Change, which: ColumnElement[bool]) -> list[str]:
-    """Take rows out of the ledger with their versions and guesses, and return their ids.
-
-    Transcripts stay as they are, which suits a passage that its document has lost.
-    """
+    """Take rows out of the ledger with their versions and guesses, and return their ids."""
     gone = change.connection.execute(
         delete(memories)
         .where(memories.c.session == change.session, which)

@@ -10,7 +10,7 @@ from langgraph_memory.ledger.sessions import Change
 from langgraph_memory.memories import columns, forgetting, queueing, rows, writing
 from langgraph_memory.memories.tables import citations, memories
 
-INSERT_CITATIONS = Prepared(insert(citations))
+_INSERT_CITATIONS = Prepared(insert(citations))
 
 
 def set_note(change: Change, position: int, note: str | None) -> None:
@@ -28,7 +28,7 @@ def cite(change: Change, position: int, sources: Collection[int]) -> None:
     """Note which other memories the guesses about this row draw on.
 
     When one of them changes or goes, a memory loses its note and facts and is read again, and a
-    reply or a summary is removed. The caller checks, in this transaction, that the sources stand.
+    summary is removed. The caller checks, in this transaction, that the sources stand.
     """
     own = {"session": change.session, "position": position}
     change.connection.execute(
@@ -37,7 +37,7 @@ def cite(change: Change, position: int, sources: Collection[int]) -> None:
         )
     )
     if others := set(sources) - {position}:
-        INSERT_CITATIONS(change.connection, [own | {"source": each} for each in others])
+        _INSERT_CITATIONS(change.connection, [own | {"source": each} for each in others])
 
 
 def link(change: Change, memory_id: str, successor_id: str) -> bool:

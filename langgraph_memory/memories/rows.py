@@ -88,6 +88,8 @@ def digest(text: str) -> int:
 
 def fingerprint(row: Mapping[Any, Any]) -> bytes:
     """What two writes share when they are one memory."""
+    if row["origin"] in REPLY_ORIGINS:  # Each belongs to its own message.
+        return secrets.token_bytes(16)
     if row["key"] is not None:
         parts = [row["key"]]
     elif row["source"] is not None:
@@ -95,8 +97,6 @@ def fingerprint(row: Mapping[Any, Any]) -> bytes:
     else:
         day = (row["at"] + row["utc_offset"]) // 86_400
         parts = [row["text"], row["thread"], row["author"], row["metadata"], day]
-        if row["origin"] in REPLY_ORIGINS:
-            parts.append(row["origin"])
     return hashlib.sha256(json.dumps(parts).encode()).digest()[:16]
 
 

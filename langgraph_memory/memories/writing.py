@@ -38,7 +38,7 @@ def add(
     stored: list[Values] = []
     tick = change.clock - len(drafts)
     for page in rows.pages(draft | rows.lookup_columns(draft) for draft in drafts):
-        known = _known(change, [draft["fingerprint"] for draft in page])
+        known = _known(change, [each["fingerprint"] for each in page if each["kind"] != "reply"])
         new: list[Values] = []
         for draft in page:
             tick += 1
@@ -60,6 +60,8 @@ def add(
 
 def _known(change: Change, fingerprints: list[bytes]) -> dict[bytes, Values]:
     """The live rows with these fingerprints. Those that have expired are forgotten first."""
+    if not fingerprints:
+        return {}
     found = _FIND(change.connection, {"session": change.session, "fingerprints": fingerprints})
     expired = {row.id for row in found if row.expires is not None and row.expires <= change.now}
     if expired:
@@ -118,6 +120,8 @@ def _archive(change: Change, old: Values) -> None:
 
 def _replace(change: Change, old: Values, new: Values, graph: bool = True) -> Values:
     """Give a row a new text, and drop every guess that was made from the old one."""
+    if old["origin"] != "item":
+        forgetting.announce_replacement(change, [old["id"]])
     forgetting.withdraw_guesses(change, [old["id"]])
     values = columns.unread() | new | {"superseded_by": None, "restored": False}
     row = _set(change, old, values | {"version": old["version"] + 1, "stamp": change.clock})

@@ -20,12 +20,11 @@ from sqlalchemy import (
     update,
 )
 
-from langgraph_memory.conversations import turns
 from langgraph_memory.ledger import sessions
 from langgraph_memory.ledger.database import Database
 from langgraph_memory.ledger.prepared import Prepared
 from langgraph_memory.ledger.sessions import Change, Scope
-from langgraph_memory.memories import forgetting, writing
+from langgraph_memory.memories import forgetting, rows, writing
 from langgraph_memory.memories.rows import Values
 from langgraph_memory.memories.tables import memories
 from langgraph_memory.settings import Settings
@@ -150,7 +149,7 @@ class Items:
 
     def of_memories(self, session: str, positions: Sequence[int | None]) -> Iterator[Stored]:
         """The items that hang on these memories, in any order."""
-        for page in turns.pages(positions):
+        for page in rows.pages(positions):
             values = {"session": session, "positions": page, "now": time.time()}
             yield from map(Stored._make, self._db.rows(_AT, values))
 
@@ -185,7 +184,7 @@ class Items:
             }
             old = [
                 row
-                for page in turns.pages([*puts, *deletes])
+                for page in rows.pages([*puts, *deletes])
                 for row in _TAKE(connection, {"addresses": page})
             ]
             unwanted: dict[str, list[int | None]] = {}
@@ -202,12 +201,14 @@ class Items:
                 self._insert(changes[scope.key], own, known)
 
     def _holders(self, addresses: Sequence[str]) -> Iterator[Any]:
-        for page in turns.pages(addresses):
+        for page in rows.pages(addresses):
             yield from self._db.rows(_HOLDERS, {"addresses": page})
 
     def _forget(self, change: Change, positions: Sequence[int]) -> None:
-        for page in turns.pages(positions):
-            turns.forget(change, forgetting.remove(change, memories.c.position.in_(page)))
+        for page in rows.pages(positions):
+            own = (memories.c.session == change.session) & memories.c.position.in_(page)
+            ids = change.connection.scalars(select(memories.c.id).where(own)).all()
+            forgetting.forget(change, ids, self._settings.max_delay)
         if change.session == NO_SESSION.key:  # It has no dataset to purge.
             change.set(scrub=change.clock)
         else:
@@ -247,7 +248,7 @@ class Items:
         mortal = sorted((row.session, row.address) for row in found if row.ttl)
         for key, group in groupby(mortal, lambda pair: pair[0]):
             with sessions.changing(self._db, Scope(key)) as change:
-                for page in turns.pages([at for _, at in group]):
+                for page in rows.pages([at for _, at in group]):
                     values = {"addresses": page, "s": key, "now": change.now}
                     for position, expires in change.connection.execute(_PROLONG, values).all():
                         if position is not None:

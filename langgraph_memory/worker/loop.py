@@ -7,7 +7,7 @@ import time
 from collections.abc import Coroutine
 from typing import Any
 
-from langgraph_memory.conversations import turns
+from langgraph_memory.conversations import timers
 from langgraph_memory.errors import StoreError
 from langgraph_memory.graph.engine import describe
 from langgraph_memory.ledger import scrubbing
@@ -99,7 +99,7 @@ class Worker:
             return
         self._chores_at = now
         self._resting = {key: until for key, until in self._resting.items() if until > now}
-        turns.promote_due(self._db)
+        timers.run_due(self._db)
         forgetting.expire(self._db)
         requests.drop_abandoned(self._db)
         if queue.needs_worker(self._db):

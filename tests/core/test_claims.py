@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from langgraph_memory.conversations import turns
+from langgraph_memory.conversations import timers
 from langgraph_memory.types import Extraction
 from langgraph_memory.worker import claims, queue
 from langgraph_memory.worker.claims import Claim, LostClaimError
@@ -64,7 +64,7 @@ def test_a_turn_promoted_during_a_batch_is_not_stranded(memory):
     held = claim(session)
     batch = held.batch()
     with mock.patch("time.time", return_value=time.time() + 3601):
-        turns.promote_due(db)
+        timers.run_due(db)
         held.acknowledge(batch, {})
         held.release()
         assert (memory.status().pending, len(claims.due_sessions(db, 9))) == (1, 1)

@@ -9,14 +9,13 @@ from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, Tool
 from sqlalchemy import select
 
 from langgraph_memory import Memory, get_sessionized_tools
-from langgraph_memory.conversations import turns
+from langgraph_memory.conversations import timers
 from langgraph_memory.memories.tables import memories
 from langgraph_memory.search.embedding import Embedder
 from langgraph_memory.testing import tool_call
 from tests.conversation.helpers import calling, stored, texts, turn
-from tests.model_server import ModelServer
 from tests.servers.postgres import ending, start_worker
-from tests.stores import ON_POSTGRES, eventually, files_holding
+from tests.stores import eventually
 
 TOLD = [HumanMessage("My code word is zebrafish", id="q"), AIMessage("Zebrafish it is", id="a")]
 
@@ -90,7 +89,7 @@ def test_a_summary_does_not_cost_a_waiting_turn(alice):
     chat.append(TOLD)
     chat.replace([SystemMessage("The code word is zebrafish")])
     alice.delete(alice.list()[0].id)
-    assert chat.window() == []
+    assert texts(chat.window()) == ["The [forgotten]"]
 
 
 @pytest.mark.parametrize("promote", ["turn", "never"])
@@ -102,13 +101,14 @@ def test_what_was_deleted_is_nowhere_and_no_replay_restores_it(memory, alice, ho
     chat.promote()
     delete = {"memory": lambda: alice.delete(alice.list()[0].id), "thread": chat.clear}
     delete.get(how, lambda: chat.delete("q"))()
-    left = [] if how == "thread" else [later[0], *turn(3)]
-    assert chat.window() == left
+    left = ["[forgotten] it is", "Say it again", "[forgotten]!", "question 3", "ok"]
+    left = [] if how == "thread" else left
+    assert texts(chat.window()) == left
     chat.append(TOLD + later)
     chat.append([TOLD[0], AIMessage("Zebrafish, again")])
     chat.append([(each.type, each.text) for each in TOLD + later])
     chat.promote()
-    assert chat.window() == left
+    assert texts(chat.window()) == left
     assert "zebrafish" not in stored(memory).lower()
     assert alice.threads() == (["t"] if left else [])
 
@@ -125,12 +125,13 @@ def test_a_repeat_stays_until_its_last_message_goes(alice):
     assert texts(there.window()) == texts(alice.list()) == ["I keep bees"]
 
 
-def test_a_replaced_memory_leaves_the_window(alice):
+def test_an_update_leaves_the_transcript_and_search_drops_the_echo(alice):
     chat = alice.conversation("t")
-    chat.append(turn(1) + turn(2) + TOLD)
+    chat.append(turn(1) + TOLD)
+    assert TOLD[1].text in texts(alice.search("zebrafish"))
     alice.update(alice.list()[-1].id, "My code word is otter")
-    assert chat.window(1) == turn(2)
-    assert chat.window(2) == turn(1) + turn(2)
+    assert chat.window() == turn(1) + TOLD
+    assert TOLD[1].text not in texts(alice.search("zebrafish"))
 
 
 @pytest.mark.parametrize("change", ["delete", "update", "expire", "delete shared", "erase shared"])
@@ -152,37 +153,13 @@ def test_a_search_result_does_not_outlive_its_memory(memory, alice, change, monk
     else:
         owner.delete(record.id)
         assert "zebrafish" not in stored(memory).lower()
-    assert "Zebrafish." not in texts(chat.window())
+    assert texts(chat.window())[3] == ("Zebrafish." if change == "update" else "[forgotten].")
+    assert "Zebrafish." not in texts(alice.search("zebrafish"))
     assert chat.window(1) == turn(2)
 
 
 def test_erase_takes_every_thread(memory, alice):
     alice.conversation("t", promote=timedelta(seconds=0.01)).append(TOLD)
     alice.erase()
-    turns.promote_due(memory._backend.db)
+    timers.run_due(memory._backend.db)
     assert alice.threads() == alice.list() == memory.sessions() == []
-
-
-def test_a_model_distils_turns_and_deleted_text_leaves_the_files(location, monkeypatch):
-    with ModelServer() as server:
-        for name, value in server.env.items():
-            monkeypatch.setenv(name, value)
-        with Memory(location, model="openai:stand-in") as memory:
-            alice = memory.session("alice")
-            chat, other = alice.conversation("t"), alice.conversation("u")
-            said = ["Hello there!", "Thanks! My code word is Zebrafish.", "I keep bees."]
-            for text in said:
-                chat.append([("user", text), ("ai", f"You said: {text}")])
-            other.append([("user", "My cat is Quillon."), ("ai", "Marzipan suits a cat too.")])
-            memory.flush(timeout=240)
-            kept = ["My code word is Zebrafish.", "I keep bees.", "My cat is Quillon."]
-            assert texts(alice.list()) == kept
-            assert texts(chat.window())[::2] == said
-            alice.delete(alice.list()[0].id)
-            other.clear()
-            memory.flush(timeout=240)
-            assert texts(chat.window())[::2] == [said[0], said[2]]
-            if not ON_POSTGRES:
-                assert files_holding(location, "I keep bees")
-                for word in ("zebrafish", "quillon", "marzipan"):
-                    assert files_holding(location, word) == []

@@ -1,0 +1,12 @@
+"""The work that the clock sets off, in whichever app or worker comes to it first."""
+
+from langgraph_memory.conversations import forgetting, promotion
+from langgraph_memory.ledger.database import Database
+from langgraph_memory.memories.forgetting import expire
+
+
+def run_due(db: Database) -> None:
+    """Promote the turns that have waited long enough, and forget what has expired."""
+    promotion.promote_due(db)
+    forgetting.expire(db)
+    expire(db)
