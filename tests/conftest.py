@@ -1,6 +1,7 @@
 """Stores for the tests. With TEST_STORE=postgres, the same tests run on Postgres."""
 
 import os
+import signal
 import uuid
 
 import pytest
@@ -38,12 +39,16 @@ def memory(location):
 
 
 @pytest.fixture(scope="session")
-def graph_memory(tmp_path_factory):
+def graph_location(tmp_path_factory):
+    """Where `graph_memory` is."""
+    with new_location(tmp_path_factory.mktemp("graph")) as place:
+        yield place
+
+
+@pytest.fixture(scope="session")
+def graph_memory(graph_location):
     """One store with a real worker, which the tests share. Each uses sessions of its own."""
-    with (
-        new_location(tmp_path_factory.mktemp("graph")) as place,
-        Memory(place, debounce=0.2, max_delay=2) as opened,
-    ):
+    with Memory(graph_location, debounce=0.2, max_delay=2) as opened:
         yield opened
 
 
@@ -51,3 +56,9 @@ def graph_memory(tmp_path_factory):
 def user():
     """A session id that no other test has."""
     return f"user-{uuid.uuid4().hex[:8]}"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _interruptible():
+    """A job in a shell's background ignores Ctrl-C, and its child processes would inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -66,3 +66,22 @@ def eventually(condition, seconds=180):
         assert time.monotonic() < deadline, "the condition never came to hold"
         time.sleep(0.05)
     return outcome
+
+
+def places_holding(location, text):
+    """The files of a folder, or the tables of a database, that hold this text in any case."""
+    if not location.startswith("postgresql://"):
+        return files_holding(location, text)
+    import psycopg
+
+    tables = """SELECT format('%I.%I', schemaname, tablename) FROM pg_tables
+                WHERE schemaname NOT IN ('pg_catalog', 'information_schema')"""
+    patterns = [f"%{text}%", f"%{text.encode().hex()}%"]  # Postgres prints bytes as hex.
+    with psycopg.connect(location) as connection:
+        return [
+            table
+            for (table,) in connection.execute(tables).fetchall()
+            if connection.execute(
+                f"SELECT 1 FROM {table} found WHERE found::text ILIKE ANY(%s)", [patterns]
+            ).fetchone()
+        ]
