@@ -1,11 +1,9 @@
-"""What automatic memory adds to a turn, and how long a window takes.
+"""How long a window takes, in a short thread and in a long one.
 
-Run `python -m benchmarks.automatic [LOCATION]`. The chat model is scripted, and answers at once.
+Run `python -m benchmarks.automatic [LOCATION]`.
 """
 
 import asyncio
-import itertools
-import random
 import sys
 import tempfile
 import time
@@ -14,25 +12,14 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from langchain.agents import create_agent
 from langchain_core.messages import AIMessage, HumanMessage
 
-from langgraph_memory import Memory, MemoryMiddleware
-from langgraph_memory.testing import ScriptedChatModel
+from langgraph_memory import Memory
 
 Figure = tuple[str, float, str]
 
-MEMORIES = 1_000
 ROUNDS = 150
 WARM_UP = 10
-PEOPLE = ["Mara", "Jonas", "Priya", "Tomas", "Ines", "Kofi", "Yuki", "Lena", "Omar", "Sofia"]
-TOPICS = ["budget", "garden", "contract", "holiday", "roof", "recital", "audit", "launch"]
-PLACES = ["Graz", "Porto", "Lyon", "Osaka", "Accra", "Quito", "Tartu", "Leeds"]
-
-
-def _sentences(template: str, seed: int) -> Callable[[], str]:
-    pick, numbers = random.Random(seed).choice, itertools.count()
-    return lambda: template.format(pick(PEOPLE), pick(TOPICS), pick(PLACES), next(numbers))
 
 
 def _figures(what: str, seconds: Sequence[float]) -> list[Figure]:
@@ -43,34 +30,6 @@ def _timed(call: Callable[[], Any]) -> float:
     start = time.perf_counter()
     call()
     return time.perf_counter() - start
-
-
-def _turns(memory: Memory, loop: asyncio.Runner) -> list[Figure]:
-    """Each turn is run by an agent with the middleware and by one without, side by side."""
-    figures: list[Figure] = []
-    for way in ("sync", "async"):
-        user = str(uuid.uuid4())
-        fact = _sentences("{} discussed the {} in {} and filed note {}.", 1)
-        memory.session(user).add_many(fact() for _ in range(MEMORIES))
-        for _ in memory._backend.embed([memory.session(user)._scope.key], 2**62):
-            pass
-        question = _sentences("What did {} say about the {} in {}, around note {}?", 2)
-        replies = ["They talked it over in Graz, and agreed."] * (ROUNDS + WARM_UP)
-        agents = [
-            create_agent(ScriptedChatModel(replies), middleware=middleware)
-            for middleware in ([MemoryMiddleware(user, memory=memory)], [])
-        ]
-
-        def turn(agent: Any, text: str, way: str = way) -> float:
-            given = ({"messages": [("user", text)]}, {"configurable": {"thread_id": "t"}})
-            if way == "sync":
-                return _timed(lambda: agent.invoke(*given))
-            return _timed(lambda: loop.run(agent.ainvoke(*given)))
-
-        asked = [question() for _ in replies]
-        added = [turn(agents[0], text) - turn(agents[1], text) for text in asked][WARM_UP:]
-        figures += _figures(f"middleware adds to a turn at {MEMORIES:,} memories, {way}", added)
-    return figures
 
 
 def _windows(memory: Memory, loop: asyncio.Runner, turns: int) -> list[Figure]:
@@ -101,8 +60,7 @@ def measure(location: str | None = None) -> list[Figure]:
         Memory(location or folder, worker="external") as memory,
         asyncio.Runner() as loop,
     ):
-        turns = _turns(memory, loop)
-        return [*turns, *_windows(memory, loop, 10), *_windows(memory, loop, 100_000)]
+        return [*_windows(memory, loop, 10), *_windows(memory, loop, 100_000)]
 
 
 if __name__ == "__main__":

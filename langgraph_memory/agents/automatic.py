@@ -1,209 +1,187 @@
-"""Recall before a model call and recording after a turn: the logic under every automatic face."""
+"""Recall before a model call, and recording after it: the logic of the middleware and the nodes."""
 
 import logging
-from collections import OrderedDict
-from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Self
 
 from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
 
-from langgraph_memory import checks
-from langgraph_memory.agents.identity import Identity, configurable
-from langgraph_memory.context.rendering import render
-from langgraph_memory.conversations import message_codec
-from langgraph_memory.conversations.conversation import (
-    UNNAMED,
-    Conversation,
-    Promote,
-    check_options,
-)
-from langgraph_memory.conversations.message_codec import Redact
-from langgraph_memory.errors import InvalidArgumentError, LangGraphMemoryError, StoreError
-from langgraph_memory.memories.reading import at_positions
-from langgraph_memory.memories.rows import position_of
+from langgraph_memory.agents import runs, turns
+from langgraph_memory.agents.identity import Identity
+from langgraph_memory.agents.messages import joined, last_question, questions, spoken, turn_start
+from langgraph_memory.agents.options import Options, Placement
+from langgraph_memory.agents.retriever import as_retriever_run
+from langgraph_memory.agents.turns import Turn
+from langgraph_memory.context.prompt import Context
+from langgraph_memory.errors import LangGraphMemoryError, StoreError
 from langgraph_memory.session import Session
-from langgraph_memory.types import Hit
 
-Placement = Literal["system", "user"]
-
-TURNS_IN_FLIGHT = 512
-_QUERY_CHARACTERS = checks.QUERY_BYTES // 8
+DEFAULT_WINDOW = 5
 
 log = logging.getLogger(__name__)
 
 
-class _Recall(NamedTuple):
-    hits: list[Hit]
-    seen: list[Hit]
-    """Every hit of the turn so far, also those that have changed since."""
+class ThreadMemory:
+    """The memory of the thread that the run in progress is on. Its methods block."""
 
+    def __init__(self, session: Session, options: Options) -> None:
+        self._session, self._options = session, options
+        self._conversation = options.conversation(session, runs.thread_id())
+        self._key: Hashable = (repr(session), self._conversation.thread_id)
 
-# Not in the graph's state, which is saved; and not on a face, since two of them share a turn.
-_recalls: OrderedDict[object, _Recall] = OrderedDict()
-
-
-@dataclass(frozen=True)
-class Automatic:
-    """A face's options. It holds nothing of any run, so runs may share it. Its methods block."""
-
-    who: Identity
-    max_tokens: int = 1000
-    placement: Placement = "system"
-    window: int = 5
-    promote: Promote = "turn"
-    redact: Redact | None = None
-
-    def __post_init__(self) -> None:
-        checks.count(self.max_tokens, "max_tokens")
-        if self.window != 0:
-            checks.count(self.window, "window")
-        if self.placement not in ("system", "user"):
-            raise InvalidArgumentError(
-                f"placement must be 'system' or 'user', not {self.placement!r:.80}"
-            )
-        check_options(self.promote, self.redact)
-
-    def prompt(self, messages: Sequence[BaseMessage], runtime: object = None) -> list[BaseMessage]:
-        """The messages for a model: one system message, the window, and then the run's own."""
-        earlier: list[BaseMessage] = []
-        block = ""
+    @classmethod
+    def for_recall(cls, who: Identity, options: Options, runtime: object = None) -> Self | None:
+        """The run's thread, or None if the store cannot be opened: the model can still answer."""
         try:
-            session = self.who.session(runtime)
+            return cls(who.session(runtime), options)
         except StoreError as error:
-            _warn(error)
-        else:
-            conversation = self._conversation(session)
-            try:
-                earlier = self._earlier(conversation, messages)
-                block = self._block(session, conversation, messages, earlier)
-            except Exception as error:  # An embedder may raise anything.
-                _warn(error)
-        system: list[BaseMessage] = [
-            each for each in (*messages, *earlier) if isinstance(each, SystemMessage)
-        ]
-        rest = [each for each in (*earlier, *messages) if not isinstance(each, SystemMessage)]
-        if block and self.placement == "user":
-            # Joined to the question, since some providers want the roles to alternate.
-            last = max(n for n, each in enumerate(rest) if isinstance(each, HumanMessage))
-            rest[last] = joined(rest[last], [block, rest[last].content])
-        elif block:
-            system.append(SystemMessage(block))
-        if len(system) > 1:
-            system = [joined(system[0], [each.content for each in system])]
-        return [*system, *rest]
+            _warn("recall", error)
+            return None
 
-    def record(
-        self, messages: Sequence[BaseMessage], runtime: object = None, *, failed: bool = False
-    ) -> None:
-        """Store what is new in a run's messages. Of a turn that `failed`, only the user's."""
-        session = self.who.session(runtime)
-        conversation = self._conversation(session)
+    def find_turn(self, state: Sequence[BaseMessage]) -> Turn | None:
+        return turns.find(self._key, spoken(state))
 
-        def recalled() -> list[Hit]:
-            if known := _recalls.get(_turn_key(session, conversation, messages)):
-                return known.seen
-            with suppress(Exception):  # Another process recalled for this turn, or none did.
-                return self._recall(session, conversation, messages)
-            return []
+    def turn(self, state: Sequence[BaseMessage]) -> Turn:
+        """The turn that the next model call belongs to."""
+        said = spoken(state)
+        is_first_call = not said or isinstance(said[-1], HumanMessage)
+        if not is_first_call and (known := turns.find(self._key, said)):
+            return known
+        turn = turns.begin(self._key, said)
+        if not turn.questions and not is_first_call:  # It was summarised in another process.
+            with _tolerated("recall"):
+                turn.questions = self._stored_questions()
+        return turn
 
-        conversation._record(messages, recalled, session._keys[1:], failed=failed)
+    def follow(self, turn: Turn, replies: Sequence[BaseMessage]) -> None:
+        """Know the turn by these replies too, in case a summary replaces its question."""
+        turns.follow(self._key, turn, replies)
 
-    def _conversation(self, session: Session) -> Conversation:
-        thread_id = configurable().get("thread_id")
-        thread_id = UNNAMED if thread_id is None or not str(thread_id).strip() else str(thread_id)
-        return session.conversation(thread_id, promote=self.promote, redact=self.redact)
+    def has_stored_question(self, state: Sequence[BaseMessage]) -> bool:
+        """Whether the transcript ends in this turn, which another process may have begun."""
+        asked = {each.id for each in questions(spoken(state))}
+        return any(not asked or each.id in asked for each in self._stored_questions())
 
-    def _earlier(
-        self, conversation: Conversation, messages: Sequence[BaseMessage]
-    ) -> list[BaseMessage]:
-        """The window, unless a checkpointer or the client has supplied the earlier turns."""
+    def _stored_questions(self) -> list[BaseMessage]:
+        return questions(self._conversation.window(1)) if self._conversation.thread_id else []
+
+    def recall(
+        self, turn: Turn, messages: Sequence[BaseMessage]
+    ) -> tuple[list[BaseMessage], Context]:
+        """The earlier turns that these messages lack, and the memories to show beside them."""
+        earlier: list[BaseMessage] = []
+        context = Context()
+        with _tolerated("recall"):
+            earlier = self._window(turn, messages)
+            said = spoken([*earlier, *messages])
+            if last_question(said) is None:
+                said = [*turn.questions, *said]
+            context = as_retriever_run(lambda: self._query(said), lambda: self._context(said))
+            turn.show([*context.profile_hits, *context.hits])
+        return earlier, context
+
+    def _query(self, said: Sequence[BaseMessage]) -> str:
+        return str(self._conversation.clean("\n".join(each.text for each in questions(said))))
+
+    def _context(self, said: Sequence[BaseMessage]) -> Context:
+        return self._session.context(
+            said,
+            max_tokens=self._options.max_tokens,
+            profile_tokens=self._options.profile_tokens,
+            thread_id=self._conversation.thread_id,
+            filters=self._options.filters,
+            redact=self._options.redact,
+        )
+
+    def _window(self, turn: Turn, messages: Sequence[BaseMessage]) -> list[BaseMessage]:
+        """The last turns, unless a checkpointer or the client has supplied them."""
         own = [each for each in messages if not isinstance(each, SystemMessage)]
-        supplied = configurable().get("__pregel_checkpointer") or message_codec.turn_start(own)
-        if supplied or not self.window or conversation.thread_id is None:
+        supplied = runs.has_checkpointer() or questions(own) != questions(spoken(own))
+        size = self._options.window
+        if supplied or turn_start(own) or size == 0 or self._conversation.thread_id is None:
             return []
-        window, ids = conversation.window(self.window), {each.id for each in own}
+        # A window that moved with every turn would void the provider's prompt cache each time.
+        size, step = (DEFAULT_WINDOW, DEFAULT_WINDOW) if size is None else (size, 1)
+        window = self._conversation.window(size + turn.reached_model, step=step)
+        ids = {each.id for each in own}
         window = window[: next((n for n, each in enumerate(window) if each.id in ids), None)]
         if window and isinstance(window[-1], HumanMessage):  # This may be a failed run's retry.
-            return window[: len(window) - conversation._replays(own).unanswered()]
+            return window[: len(window) - self._conversation.retried(turn.questions)]
         return window
 
-    def _block(
-        self,
-        session: Session,
-        conversation: Conversation,
-        messages: Sequence[BaseMessage],
-        earlier: Sequence[BaseMessage],
-    ) -> str:
-        if not (hits := self._recall(session, conversation, messages)):
-            return ""
-        questions = [each for each in (*earlier, *messages) if isinstance(each, HumanMessage)]
-        visible = {message_codec.text_of(each).strip() for each in questions}
-        query = _query(conversation, messages)
-        news = [hit for hit in hits if hit.text.strip() not in visible and hit.text != query]
-        return render(news[: self._limit], query, self.max_tokens)
+    def record_question(self, turn: Turn, state: Sequence[BaseMessage]) -> None:
+        """Store what the user said, now that the model has seen it. `record` tries again."""
+        said = spoken(state)
+        is_new = turn.read_tool_results(said[turn_start(said) :]) or not turn.reached_model
+        turn.reached_model = True
+        if is_new:
+            with _tolerated("recording"):
+                self._store(turn, said[: turn_start(said)], [])
 
-    @property
-    def _limit(self) -> int:
-        return max(10, self.max_tokens // 100)
+    def record(self, turn: Turn | None, state: Sequence[BaseMessage]) -> None:
+        """Store the turn in which the state ends, and any earlier ones that are new."""
+        said = spoken(state)
+        start = turn_start(said)
+        replies = [each for each in said[start:] if not isinstance(each, HumanMessage)]
+        if turn is None:
+            turn = self.turn(said)
+            if replies:  # Another process recalled for this turn, and would have shown the same.
+                with _tolerated("recall"):
+                    context = self._context(said)
+                    turn.show([*context.profile_hits, *context.hits])
+        turn.read_tool_results(replies)
+        self._store(turn, said[:start], replies)
+        if replies and _is_answer(replies[-1]):
+            turns.end(turn)
+        else:
+            self.follow(turn, replies[-1:])
 
-    def _recall(
-        self, session: Session, conversation: Conversation, messages: Sequence[BaseMessage]
-    ) -> list[Hit]:
-        """Search once for a question, and again only if a hit changes before the turn ends."""
-        if not (query := _query(conversation, messages)).strip():
-            return []
-        key = _turn_key(session, conversation, messages)
-        known = None if isinstance(messages[-1], HumanMessage) else _recalls.get(key)
-        if known and _current(session, known.hits):
-            return known.hits
-        # The extra hits stand in for those that the prompt has already.
-        hits = session.search(query, limit=self._limit + min(self.window, 5))
-        _recalls.pop(key, None)
-        _recalls[key] = _Recall(hits, hits + (known.seen if known else []))
-        while len(_recalls) > TURNS_IN_FLIGHT:
-            _recalls.popitem(last=False)
-        return hits
+    def _store(self, turn: Turn, earlier: list[BaseMessage], replies: list[BaseMessage]) -> None:
+        self._conversation.record(
+            [*earlier, *turn.questions, *replies],
+            shown=list(turn.shown.values()),
+            forgotten=list(turn.forgotten.values()),
+        )
 
 
-def _questions(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
-    turn = messages[message_codec.turn_start(messages) :]
-    return [each for each in turn if isinstance(each, HumanMessage)]
+def _is_answer(message: BaseMessage) -> bool:
+    return message.type == "ai" and not getattr(message, "tool_calls", None)
 
 
-def _query(conversation: Conversation, messages: Sequence[BaseMessage]) -> str:
-    """The user's words, redacted since an embedder may be remote. Of a long text, both ends."""
-    text, size = "\n".join(map(conversation._said, _questions(messages))), _QUERY_CHARACTERS
-    return text if len(text) < 2 * size else f"{text[-size + 1 :]}\n{text[:size]}"
+def placed(context: Context, placement: Placement, messages: Sequence[BaseMessage]) -> Context:
+    """Move what is recalled to the system message, if it is not to go beside a question."""
+    if placement == "user" and last_question(messages) is not None:
+        return context
+    return Context(profile="\n\n".join(filter(None, [context.profile, context.recalled])))
 
 
-def _turn_key(
-    session: Session, conversation: Conversation, messages: Sequence[BaseMessage]
-) -> object:
-    asked = [(each.id, hash(message_codec.text_of(each))) for each in _questions(messages)]
-    return (session._backend.settings.location, session._keys[0], conversation.thread_id, *asked)
+def prompt(
+    earlier: Sequence[BaseMessage], messages: Sequence[BaseMessage], context: Context
+) -> list[BaseMessage]:
+    """The messages for a model: one system message, the earlier turns, and the run's own."""
+    system: list[BaseMessage] = [m for m in (*messages, *earlier) if isinstance(m, SystemMessage)]
+    rest = [each for each in (*earlier, *messages) if not isinstance(each, SystemMessage)]
+    if context.recalled and (last := last_question(rest)) is not None:
+        # Joined to the question, since some providers want the roles to alternate.
+        rest[last] = joined(rest[last], [context.recalled, rest[last].content])
+    if context.profile:
+        system.append(SystemMessage(context.profile))
+    if len(system) > 1:
+        system = [joined(system[0], [each.content for each in system])]
+    return [*system, *rest]
 
 
-def _current(session: Session, hits: Sequence[Hit]) -> bool:
-    places = [position_of(hit.id) or 0 for hit in hits]
-    found = {
-        (row.id, row.version)
-        for key in session._keys
-        for row in at_positions(session._db, key, places)
-    }
-    return all((hit.id, hit.version) in found for hit in hits)
+@contextmanager
+def _tolerated(work: str) -> Iterator[None]:
+    """Log a failure and let the turn go on. An embedder or a `redact` may raise anything."""
+    try:
+        yield
+    except Exception as error:
+        _warn(work, error)
 
 
-def joined(message: BaseMessage, contents: Sequence[Any]) -> BaseMessage:
-    """A copy of a message with these contents in a row. Blocks keep their cache marks."""
-    if all(isinstance(each, str) for each in contents):
-        return message.model_copy(update={"content": "\n\n".join(filter(None, contents))})
-    blocks = [[{"type": "text", "text": c}] if isinstance(c, str) else c for c in contents if c]
-    return message.model_copy(update={"content": [block for each in blocks for block in each]})
-
-
-def _warn(error: Exception) -> None:
+def _warn(work: str, error: Exception) -> None:
     # Another library's message may quote the user's text.
     cause = error if isinstance(error, LangGraphMemoryError) else type(error).__name__
-    log.warning("memory recall failed, and the turn goes on without it: %s", cause)
+    log.warning("memory %s failed, and the turn goes on: %s", work, cause)

@@ -1,26 +1,20 @@
-"""Whose memory a call is for. Every face asks here, and a model never chooses."""
+"""Whose memory a call is for. Tools, middleware and nodes all ask here; a model never chooses."""
 
 import enum
+import re
 import threading
 import uuid
-from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any
-
-from langchain_core.runnables.config import var_child_runnable_config
-from sqlalchemy import select, update
+from collections.abc import Callable, Iterable
+from typing import Any, Self
 
 from langgraph_memory import settings
+from langgraph_memory.agents import runs
 from langgraph_memory.checks import Id
 from langgraph_memory.errors import IdentityError, InvalidArgumentError
 from langgraph_memory.forking import ForkAware
-from langgraph_memory.ledger.sessions import DEFAULT, Scope
-from langgraph_memory.ledger.tables import store
 from langgraph_memory.memories.session_ids import scope_of, scopes_of
 from langgraph_memory.memory import Memory
 from langgraph_memory.session import Session
-
-if TYPE_CHECKING:
-    from langgraph.runtime import Runtime
 
 
 class LeftOut(enum.Enum):
@@ -30,49 +24,77 @@ class LeftOut(enum.Enum):
 
 
 LEFT_OUT = LeftOut.LEFT_OUT
-SessionId = Id | Callable[[Any], Id | None] | LeftOut | None
+SessionId = Id | Session | Callable[[Any], Id | Session | None] | LeftOut | None
 Reads = Id | Iterable[Id] | Callable[[Any], Id | Iterable[Id] | None]
 
-
-def configurable() -> Mapping[str, Any]:
-    """The `configurable` of the run in progress."""
-    config = var_child_runnable_config.get()
-    return (config and config.get("configurable")) or {}
-
-
-def _runtime() -> "Runtime[Any]":
-    from langgraph.runtime import Runtime, get_runtime
-
-    try:
-        return get_runtime() or Runtime()
-    except (RuntimeError, KeyError):  # A tool that is called directly is in no graph.
-        return Runtime()
-
-
-def _named_user(runtime: object) -> Any:
-    """The run's user, or `LEFT_OUT` if it has no place for one."""
-    user = getattr(getattr(runtime, "server_info", None), "user", None)
-    user = user or configurable().get("langgraph_auth_user")
-    if user and (identity := user["identity"] if isinstance(user, Mapping) else user.identity):
-        return identity
-    context = getattr(runtime, "context", None)
-    if isinstance(context, Mapping):
-        in_context = context.get("user_id", LEFT_OUT)
-    else:
-        in_context = getattr(context, "user_id", LEFT_OUT)
-    if in_context is not LEFT_OUT and in_context is not None:
-        return in_context
-    return configurable().get("user_id", in_context)
+_PEOPLE = (
+    "user|customer|client|member|account|tenant|owner|org|organi[sz]ation|team|workspace|company|"
+    "person|patient|student|employee|player|visitor|guest|subscriber|contact|caller|sender|author"
+)
+_USER_LIKE_KEY = re.compile(
+    rf".*({_PEOPLE})(id|uid|uuid|key|name|email|number|no|ref|info|profile)"
+    r"|.*(session|thread|conversation|chat|profile)id|.*(user|customer|tenant)"
+    r"|client|member|account|patient|uid|email|phone|login|identity|principal"
+)
 
 
 def run_user(runtime: object) -> Id | None:
     """Return the run's user. Pass this function as `session_id`.
 
-    That is the server's authenticated user, else `user_id` in the runtime context, else `user_id`
-    in `configurable`.
+    That is the user whom the server authenticated, or `user_id` in the runtime context, or
+    `user_id` in `configurable`. The owner of a server's API key is not a user.
+
+    Raises:
+        IdentityError: The run's `user_id` is not the authenticated user's.
     """
     user = _named_user(runtime)
     return None if user is LEFT_OUT else user
+
+
+def _named_user(runtime: object) -> Any:
+    """The run's user, or `LEFT_OUT` if the run has no place for one."""
+    in_context = runs.field(getattr(runtime, "context", None), "user_id", LEFT_OUT)
+    in_config = runs.configurable().get("user_id", in_context)
+    claimed = [each for each in (in_context, in_config) if each not in (LEFT_OUT, None)]
+    if authenticated := _authenticated_user(runtime):
+        if any(str(each) != str(authenticated) for each in claimed):
+            raise IdentityError(
+                "the run's user_id is not the authenticated user's; leave user_id out, or pass a "
+                "function as session_id that says whose memory this user may use"
+            )
+        return authenticated
+    return claimed[0] if claimed else in_config
+
+
+def _authenticated_user(runtime: object) -> Any:
+    user = getattr(getattr(runtime, "server_info", None), "user", None)
+    if user is None:
+        user = runs.configurable().get("langgraph_auth_user")
+    if user is None:
+        return None
+    from langgraph_sdk.auth.types import StudioUser
+
+    # A server's queue may have turned the user into a dict, and wrapped that again.
+    is_key_owner = isinstance(user, StudioUser) or runs.field(user, "kind") == "StudioUser"
+    if is_key_owner or runs.field(user, "is_authenticated") is False:
+        return None
+    return runs.field(user, "identity")
+
+
+def _sign_of_many_users(runtime: object) -> str | None:
+    """Why a run that names no user may be anyone's. None for a bare run."""
+    if getattr(runtime, "server_info", None) or "langgraph_auth_user" in runs.configurable():
+        return "it is on a LangGraph server"
+    if getattr(runtime, "context", None) is not None:
+        return "it has a runtime context"
+    if keys := runs.own_keys(runs.configurable()):
+        return f"its config has {keys[0]!r}"
+    if keys := runs.own_keys(runs.metadata()):
+        return f"its metadata has {keys[0]!r}"
+    for key, channel in runs.channels().items():
+        if _USER_LIKE_KEY.fullmatch(re.sub(r"[_ -]", "", key.lower())) and channel.is_available():
+            return f"its state has {key!r}"
+    return None
 
 
 class _Defaults(ForkAware):
@@ -89,7 +111,7 @@ class _Defaults(ForkAware):
         chosen = settings.load()
         with self._lock:
             known = self._open.get(chosen)
-            if known is None or known._backend.db.closed or known._backend.db.dialect.removed():
+            if known is None or known.closed:
                 known = self._open[chosen] = Memory()
             return known
 
@@ -98,63 +120,72 @@ default_memory = _Defaults().get
 
 
 class Identity:
-    """A face's `session_id`, `memory` and `reads`. Making one touches no file."""
+    """The arguments `session_id`, `memory` and `reads`. Making one touches no file."""
 
     def __init__(
         self, session_id: SessionId = LEFT_OUT, memory: Memory | None = None, reads: Reads = ()
     ) -> None:
         if memory is not None and not isinstance(memory, Memory):
             raise InvalidArgumentError(f"memory must be a Memory, not {type(memory).__name__}")
-        session_id = str(uuid.uuid4()) if session_id is None else session_id
-        per_run = session_id is LEFT_OUT or callable(session_id)
-        self._who: Any = session_id if per_run else scope_of(session_id)
-        self._reads = reads if callable(reads) else scopes_of(reads)
+        self._who: Any = str(uuid.uuid4()) if session_id is None else session_id
+        self._reads: Any = reads if callable(reads) else [each.name for each in scopes_of(reads)]
         self._memory = memory
-        self.session_id: str | None = self._who.name if isinstance(self._who, Scope) else None
+        self.session_id: str | None = None
         """The id, unless each run brings its own."""
+        if isinstance(self._who, Session):
+            self.session_id = self._who.id
+        elif self._who is not LEFT_OUT and not callable(self._who):
+            self.session_id = scope_of(self._who).name
+
+    def __deepcopy__(self, _: object) -> Self:
+        """A copy of an agent works on the same store."""
+        return self
 
     @property
     def memory(self) -> Memory:
         """The store. The default one is opened at its first use, which blocks."""
+        if self._memory is None and isinstance(self._who, Session):
+            raise InvalidArgumentError("pass memory= too: the Memory that this Session came from")
         self._memory = self._memory or default_memory()
         return self._memory
 
     def session(self, runtime: object = None) -> Session:
         """The session of the run in progress. This blocks, so async code calls it on a thread."""
-        scope, reads = self._who, self._reads
-        if not isinstance(scope, Scope):
-            scope = self._of_run(runtime or _runtime())
-        if callable(reads):
-            named = reads(runtime or _runtime())
-            reads = [] if named is None else scopes_of(named)
-        return Session(self.memory._backend, scope, reads)
+        runtime = runtime or runs.runtime()
+        reads = self._reads(runtime) if callable(self._reads) else self._reads
+        timezone = runs.field(getattr(runtime, "context", None), "timezone")
+        timezone = timezone or runs.configurable().get("timezone") or None
+        return self._own_session(runtime).using(
+            reads=() if reads is None else reads, timezone=timezone
+        )
 
-    def _of_run(self, runtime: object) -> Scope:
-        user = _named_user(runtime) if self._who is LEFT_OUT else self._who(runtime)
+    def _own_session(self, runtime: object) -> Session:
+        if self._who is LEFT_OUT:
+            user = _named_user(runtime)
+        else:
+            user = self._who(runtime) if callable(self._who) else self._who
+        if isinstance(user, Session):
+            return user
         if user is LEFT_OUT:
-            if sign := self._sign_of_many_users(runtime):
-                raise IdentityError(
-                    f"this run names no user, though {sign}; pass user_id in the run's context "
-                    "or configurable, or give a session_id"
-                )
-            return DEFAULT
+            return self._default_session(runtime)
         if user is None or (isinstance(user, str) and not user.strip()):
             raise IdentityError(
                 "the run's user id is missing or blank; pass user_id in the run's context or "
                 "configurable"
             )
-        scope, backend = scope_of(user), self.memory._backend
-        if not backend.many_users:
-            if not backend.db.value(select(store.c.many_users)):
-                backend.db.change(update(store).values(many_users=True))
-            backend.many_users = True
-        return scope
+        session = self.memory.session(user)
+        if self.session_id is None:
+            self.memory.expect_many_users()
+        return session
 
-    def _sign_of_many_users(self, runtime: object) -> str | None:
-        if getattr(runtime, "context", None) is not None:
-            return "it has a runtime context"
-        if getattr(runtime, "server_info", None) or "langgraph_auth_user" in configurable():
-            return "it is on a LangGraph server"
-        if self.memory._backend.db.value(select(store.c.many_users)):
-            return "an earlier run on this store named one"
-        return None
+    def _default_session(self, runtime: object) -> Session:
+        sign = _sign_of_many_users(runtime)
+        if not sign and self.memory.expects_many_users():
+            sign = "an earlier run on this store named one"
+        if sign:
+            raise IdentityError(
+                f"this run names no user, though {sign}; pass user_id in the run's context or "
+                "configurable, or give a session_id: an id, a function of the runtime or, in a "
+                "program with one user, memory.default"
+            )
+        return self.memory.default

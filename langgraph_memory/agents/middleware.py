@@ -1,45 +1,90 @@
 """Automatic memory for `create_agent`."""
 
 import asyncio
-import logging
-from collections.abc import Awaitable, Callable
-from typing import Any, TypeVar
+import hashlib
+import inspect
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import Annotated, Any, NotRequired, Self
 
-from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
-from langchain_core.messages import SystemMessage
-from langchain_core.tools import BaseTool
+from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse
+from langchain.agents.middleware.types import PrivateStateAttr
+from langchain_core.messages import BaseMessage
 
-from langgraph_memory.agents.automatic import Automatic, Placement
+from langgraph_memory.agents import runs
+from langgraph_memory.agents.automatic import ThreadMemory, placed, prompt
 from langgraph_memory.agents.identity import LEFT_OUT, Identity, Reads, SessionId
+from langgraph_memory.agents.messages import spoken, turn_start
+from langgraph_memory.agents.neighbours import ModelCalls, RequestWithMemory, without_recall
+from langgraph_memory.agents.options import Options, Placement, Redact
 from langgraph_memory.agents.tools import tools_for
-from langgraph_memory.conversations import message_codec
-from langgraph_memory.conversations.conversation import Promote
-from langgraph_memory.conversations.message_codec import Redact
+from langgraph_memory.agents.turns import Turn
+from langgraph_memory.checks import Labels
+from langgraph_memory.conversations.options import Promote
 from langgraph_memory.memory import Memory
-from langgraph_memory.twins import twin
 
-T = TypeVar("T")
+_NAME = "LangGraphMemory"
 
-log = logging.getLogger(__name__)
+
+class _State(AgentState[Any]):
+    memory_blocked_ids: NotRequired[Annotated[list[str], PrivateStateAttr]]
+    """Messages of turns that never reached the model. A checkpointer keeps them; we must not."""
+
+
+def _recordable(state: Mapping[str, Any]) -> list[BaseMessage]:
+    blocked = set(state.get("memory_blocked_ids", ()))
+    return [each for each in state["messages"] if each.id not in blocked]
+
+
+@dataclass
+class _Call:
+    """One call of the model, with memory in its request."""
+
+    request: ModelRequest[Any]
+    thread: ThreadMemory
+    turn: Turn
+    model_calls: ModelCalls = field(default_factory=ModelCalls)
+
+    def finish(self, replies: Sequence[BaseMessage]) -> None:
+        """Store the user's message if the model has seen it, whether or not it answered."""
+        self.thread.follow(self.turn, replies)
+        if not self.turn.reached_model:
+            seen = self.model_calls.as_seen(self.turn.questions, replies)
+            if seen is None:
+                return
+            self.turn.questions = without_recall(self.request, seen)
+        self.thread.record_question(self.turn, _recordable(self.request.state))
 
 
 class MemoryMiddleware(AgentMiddleware[Any, Any, Any]):
-    """Recalls for each question, and records each turn.
+    """Shows the model the user's profile and what bears on each question, and records each turn.
 
-    What it recalls goes only into the model's request: never into state or a checkpoint.
+    What it shows goes only into the model's request: never into the state or a checkpoint.
 
     Args:
         session_id: Whose memory, as for `get_sessionized_tools`.
         memory: The store; by default the one that `Memory()` opens.
         reads: Other sessions to recall from, or a function of the runtime that names them.
-        max_tokens: The most that recall puts in the prompt.
-        placement: Whether that joins the `"system"` message or the `"user"`'s question.
-        window: How many earlier turns the model sees when nothing else supplies them.
-        promote: When the user's messages become memories: `"turn"`, a `timedelta` or `"never"`.
-        redact: Cleans each text before it is stored.
+        max_tokens: The most that recall puts in the prompt; 0 for no recall.
+        profile_tokens: The most that the profile adds to the system message; 0 for no profile.
+        placement: Whether recall goes beside the `"user"`'s question or in the `"system"` message.
+        window: How many earlier turns the model sees when nothing else supplies them. By default
+            it is five to nine, so that the prompt's start seldom changes.
+        filters: Show only the memories that match these arguments of `Session.search`.
+        promote: When the user's messages become memories: `"turn"`, a `timedelta`, `"never"`, or
+            a function that chooses.
+        node_set: Labels for the memories that it stores.
+        metadata: JSON values to keep with them.
+        ttl: Seconds, or a timedelta, after which what it stores expires.
+        redact: Cleans each text before it is stored or searched for.
+        mask_secrets: Mask keys, tokens and card numbers in the same way.
         tools: Also give the agent `add_tool` and `search_tool`.
         manage: Give it those, and `update_tool` and `forget_tool`.
+        name: Its name in the graph, which must be unique. By default it is made of the arguments.
     """
+
+    state_schema = _State
 
     def __init__(
         self,
@@ -48,80 +93,122 @@ class MemoryMiddleware(AgentMiddleware[Any, Any, Any]):
         memory: Memory | None = None,
         reads: Reads = (),
         max_tokens: int = 1000,
-        placement: Placement = "system",
-        window: int = 5,
+        profile_tokens: int = 1000,
+        placement: Placement = "user",
+        window: int | None = None,
+        filters: Mapping[str, Any] | None = None,
         promote: Promote = "turn",
+        node_set: Labels = (),
+        metadata: Mapping[str, Any] | None = None,
+        ttl: float | timedelta | None = None,
         redact: Redact | None = None,
+        mask_secrets: bool = True,
         tools: bool = False,
         manage: bool = False,
+        name: str | None = None,
     ) -> None:
-        who = Identity(session_id, memory, reads)
-        self._automatic = Automatic(who, max_tokens, placement, window, promote, redact)
-        self.session_id = who.session_id
+        self._who = Identity(session_id, memory, reads)
+        self._options = Options(
+            max_tokens=max_tokens,
+            profile_tokens=profile_tokens,
+            placement=placement,
+            window=window,
+            filters=filters,
+            promote=promote,
+            node_set=node_set,
+            metadata=metadata,
+            ttl=ttl,
+            redact=redact,
+            mask_secrets=mask_secrets,
+        )
+        self.session_id = self._who.session_id
         """The session's id, unless each run brings its own."""
-        offered = tools_for(who, manage, max_tokens=max_tokens) if tools or manage else []
-        self.tools = [_redacting(tool, redact) for tool in offered]
+        self.tools = tools_for(self._who, self._options, manage=manage) if tools or manage else []
+        arguments = (self.session_id or session_id, memory, *vars(self._options).values())
+        digest = hashlib.sha256(repr([*map(_described, arguments)]).encode()).hexdigest()
+        self._name = f"{_NAME}[{name or digest[:8]}]"
 
-    def _with_memory(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
-        given = [*filter(None, [request.system_message]), *request.messages]
-        messages: list[Any] = self._automatic.prompt(given, request.runtime)
-        system = messages.pop(0) if messages and isinstance(messages[0], SystemMessage) else None
-        return request.override(system_message=system, messages=messages)
+    @property
+    def name(self) -> str:
+        """Not the class's name: deepagents has one like it, and an agent may have two of ours."""
+        return self._name
+
+    def __deepcopy__(self, _: object) -> Self:
+        """It holds nothing of any run, so copies of an agent can share it."""
+        return self
 
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
     ) -> ModelResponse[Any]:
-        """Call the model with the window and the recalled memories."""
-        return self.wrap_tool_call(self._with_memory(request), handler)
+        """Call the model with the profile, the window and the recalled memories."""
+        call, replies = self._prepare(request), []
+        if call is None:
+            return handler(request)
+        try:
+            with call.model_calls.watching():
+                response = handler(call.request)
+            replies = response.result
+            return response
+        finally:
+            call.finish(replies)
 
     async def awrap_model_call(
         self,
         request: ModelRequest[Any],
         handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
     ) -> ModelResponse[Any]:
-        """Call the model with the window and the recalled memories."""
-        return await self.awrap_tool_call(await twin(self._with_memory)(request), handler)
-
-    def wrap_tool_call(self, request: Any, handler: Callable[[Any], T]) -> T:
-        """Call a tool or the model. If that ends the run, keep what the user said."""
-        try:
-            return handler(request)
-        except BaseException:
-            self._keep_question(request.state)
-            raise
-
-    async def awrap_tool_call(self, request: Any, handler: Callable[[Any], Awaitable[T]]) -> T:
-        """Call a tool or the model. If that ends the run, keep what the user said."""
-        try:
+        """Call the model with the profile, the window and the recalled memories."""
+        call, replies = await asyncio.to_thread(self._prepare, request), []
+        if call is None:
             return await handler(request)
-        except (Exception, asyncio.CancelledError):
-            await asyncio.to_thread(self._keep_question, request.state)
-            raise
-
-    def _keep_question(self, state: Any) -> None:
         try:
-            self._automatic.record(message_codec.parse(state["messages"]), failed=True)
-        except Exception as error:  # The run's own error is the one to raise.
-            log.warning("the failed run's message was not stored: %s", type(error).__name__)
+            with call.model_calls.watching():
+                response = await handler(call.request)
+            replies = response.result
+            return response
+        finally:
+            await asyncio.to_thread(call.finish, replies)
 
-    def after_agent(self, state: Any, runtime: Any) -> None:
-        """Record the turn, as every other middleware's `after_model` left it."""
-        self._automatic.record(message_codec.parse(state["messages"]), runtime)
+    def _prepare(self, request: ModelRequest[Any]) -> _Call | None:
+        thread = ThreadMemory.for_recall(self._who, self._options, request.runtime)
+        if thread is None:
+            return None
+        turn = thread.turn(_recordable(request.state))
+        earlier, context = thread.recall(turn, without_recall(request, request.messages))
+        context = placed(context, self._options.placement, request.messages)
+        given = [*filter(None, [request.system_message]), *request.messages]
+        messages = prompt(earlier, given, context)
+        return _Call(RequestWithMemory.of(request, messages, context), thread, turn)
 
-    async def aafter_agent(self, state: Any, runtime: Any) -> None:
+    def after_agent(self, state: Any, runtime: Any) -> dict[str, Any] | None:
+        """Record the turn as the user saw it, unless it never reached the model."""
+        thread = ThreadMemory(self._who.session(runtime), self._options)
+        messages = _recordable(state)
+        turn = thread.find_turn(messages)
+        if not (turn.reached_model if turn else thread.has_stored_question(messages)):
+            said = spoken(messages)
+            blocked = [each.id for each in said[turn_start(said) :]]
+            update = {"memory_blocked_ids": [*state.get("memory_blocked_ids", ()), *blocked]}
+            return update if runs.has_checkpointer() else None
+
+        def record(final: Sequence[BaseMessage]) -> None:
+            thread.record(turn, _recordable({**state, "messages": final}))
+
+        # Another middleware's `after_agent` may run after this one, and replace the reply.
+        if not (runs.has_other_nodes(".after_agent", _NAME) and runs.when_finished(record)):
+            record(messages)
+        return None
+
+    async def aafter_agent(self, state: Any, runtime: Any) -> dict[str, Any] | None:
         """Record the turn."""
-        await asyncio.to_thread(self.after_agent, state, runtime)
+        return await asyncio.to_thread(self.after_agent, state, runtime)
 
 
-def _redacting(tool: Any, redact: Redact | None) -> BaseTool:
-    write = tool.func
-
-    def redacted(**arguments: Any) -> Any:
-        stored = arguments.keys() & {"data", "node_set"}
-        return write(
-            **arguments | {name: message_codec.clean(arguments[name], redact) for name in stored}
-        )
-
-    changes = {"func": redacted, "coroutine": twin(redacted)}
-    result: BaseTool = tool.model_copy(update=changes) if redact and "data" in tool.args else tool
-    return result
+def _described(value: object) -> object:
+    """What tells an argument from another, and is the same in every process."""
+    if not inspect.isfunction(value):
+        return type(value).__name__ if callable(value) else value
+    code = value.__code__
+    captured = inspect.getclosurevars(value).nonlocals.values()
+    constants = (*code.co_consts, *(value.__defaults__ or ()), *captured)
+    return value.__qualname__, code.co_names, [c for c in constants if isinstance(c, str | int)]

@@ -1,19 +1,22 @@
 """Automatic memory for a hand-built graph, and for `create_react_agent`."""
 
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from datetime import timedelta
+from typing import Any, TypedDict, Unpack
 
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
+from langchain_core.messages import AIMessage, BaseMessage, SystemMessage, convert_to_messages
 from langchain_core.runnables import Runnable, RunnableLambda
 from langgraph.channels import BinaryOperatorAggregate, LastValue
 from langgraph.types import Overwrite
 
-from langgraph_memory.agents.automatic import Automatic, Placement, joined
-from langgraph_memory.agents.identity import LEFT_OUT, Identity, Reads, SessionId, configurable
+from langgraph_memory.agents import runs
+from langgraph_memory.agents.automatic import ThreadMemory, placed, prompt
+from langgraph_memory.agents.identity import LEFT_OUT, Identity, Reads, SessionId
+from langgraph_memory.agents.messages import joined, last_question
+from langgraph_memory.agents.options import Options, Placement, Redact
 from langgraph_memory.agents.unsaved import as_saved, showing
-from langgraph_memory.conversations import message_codec, shown
-from langgraph_memory.conversations.conversation import Promote
-from langgraph_memory.conversations.message_codec import Redact
+from langgraph_memory.checks import Labels
+from langgraph_memory.conversations.options import Promote
 from langgraph_memory.errors import InvalidArgumentError
 from langgraph_memory.memory import Memory
 
@@ -23,13 +26,30 @@ _ADDED = "langgraph-memory-recall"
 """The id of a system message that the state did not have."""
 
 
+class RecallOptions(TypedDict, total=False):
+    max_tokens: int
+    profile_tokens: int
+    placement: Placement
+    window: int | None
+    filters: Mapping[str, Any] | None
+    redact: Redact | None
+    mask_secrets: bool
+
+
+class RecordOptions(TypedDict, total=False):
+    promote: Promote
+    node_set: Labels
+    metadata: Mapping[str, Any] | None
+    ttl: float | timedelta | None
+    redact: Redact | None
+    mask_secrets: bool
+
+
 def _state_messages(state: Any) -> list[BaseMessage]:
-    found = (
-        state.get("messages") if isinstance(state, Mapping) else getattr(state, "messages", state)
-    )
+    found = runs.field(state, "messages", state)
     if not isinstance(found, list):
         raise InvalidArgumentError("the graph's state needs a list of messages under 'messages'")
-    return message_codec.parse(found)
+    return convert_to_messages(found)
 
 
 def _without_recall(messages: list[BaseMessage]) -> list[BaseMessage]:
@@ -38,10 +58,7 @@ def _without_recall(messages: list[BaseMessage]) -> list[BaseMessage]:
 
 def _in_place(messages: list[BaseMessage]) -> dict[str, Any]:
     """The update that makes these the state's messages, whatever its reducer."""
-    # Only LangGraph's reader of the state leads to the channel, and so to its reducer.
-    arguments = getattr(configurable().get("__pregel_read"), "args", ())
-    channels = next((each for each in arguments if isinstance(each, Mapping)), {})
-    if isinstance(channel := channels.get("messages"), LastValue):
+    if isinstance(channel := runs.channels().get("messages"), LastValue):
         return {"messages": messages}
     if isinstance(channel, BinaryOperatorAggregate):
         probe = showing("shown", SystemMessage("saved", id=_ADDED))
@@ -57,14 +74,20 @@ def _in_place(messages: list[BaseMessage]) -> dict[str, Any]:
     return {"messages": Overwrite(messages)}
 
 
-def _last_question(messages: list[BaseMessage]) -> int | None:
-    return max((n for n, m in enumerate(messages) if isinstance(m, HumanMessage)), default=None)
-
-
 def _instructions(system_prompt: str | SystemMessage | None) -> list[BaseMessage]:
     if isinstance(system_prompt, str):
         return [SystemMessage(system_prompt)]
     return [system_prompt] if system_prompt else []
+
+
+def _with_memory(
+    who: Identity, options: Options, messages: Sequence[BaseMessage]
+) -> list[BaseMessage]:
+    thread = ThreadMemory.for_recall(who, options)
+    if thread is None:
+        return list(messages)
+    earlier, context = thread.recall(thread.turn(messages), messages)
+    return prompt(earlier, messages, placed(context, options.placement, messages))
 
 
 def memory_prompt(
@@ -73,10 +96,7 @@ def memory_prompt(
     memory: Memory | None = None,
     reads: Reads = (),
     system_prompt: str | SystemMessage | None = None,
-    max_tokens: int = 1000,
-    placement: Placement = "system",
-    window: int = 5,
-    redact: Redact | None = None,
+    **options: Unpack[RecallOptions],
 ) -> Runnable[Any, list[BaseMessage]]:
     """Return a runnable from a graph's state to a model's messages, with memory among them.
 
@@ -84,15 +104,14 @@ def memory_prompt(
     It changes no state. `system_prompt` leads the system message, and the other arguments are
     `MemoryMiddleware`'s.
     """
-    who = Identity(session_id, memory, reads)
-    automatic = Automatic(who, max_tokens, placement, window, redact=redact)
+    who, chosen = Identity(session_id, memory, reads), Options(**options)
 
-    def prompt(state: Any) -> list[BaseMessage]:
+    def messages_for_model(state: Any) -> list[BaseMessage]:
         own = _without_recall(_state_messages(state))
-        return automatic.prompt([*_instructions(system_prompt), *own])
+        return _with_memory(who, chosen, [*_instructions(system_prompt), *own])
 
     # `create_react_agent` would run a plain function on the event loop.
-    return RunnableLambda(prompt, name="memory_prompt")
+    return RunnableLambda(messages_for_model, name="memory_prompt")
 
 
 def recall_node(
@@ -101,32 +120,30 @@ def recall_node(
     memory: Memory | None = None,
     reads: Reads = (),
     system_prompt: str | SystemMessage | None = None,
-    max_tokens: int = 1000,
-    placement: Placement = "system",
-    window: int = 5,
-    redact: Redact | None = None,
+    **options: Unpack[RecallOptions],
 ) -> Node:
     """Return a node after which `state["messages"]` is ready for a model, with memory in it.
 
-    A checkpoint holds the messages without the recalled text, and `remember_node` takes it out of
+    A checkpoint holds the messages without the memories, and `remember_node` takes those out of
     the state again. The arguments are `memory_prompt`'s.
     """
-    who, instructions = Identity(session_id, memory, reads), _instructions(system_prompt)
-    automatic = Automatic(who, max_tokens, placement, window, redact=redact)
+    who, chosen = Identity(session_id, memory, reads), Options(**options)
+    instructions = _instructions(system_prompt)
     # What a model gets if a run is resumed between this node and its own.
     fallback = instructions[0].content if instructions else "No memories are at hand."
 
     def recall(state: Any) -> dict[str, Any]:
         own = _without_recall(_state_messages(state))
-        ready = automatic.prompt([*instructions, *own])
+        ready = _with_memory(who, chosen, [*instructions, *own])
         if ready and isinstance(ready[0], SystemMessage):
             saved: BaseMessage = SystemMessage(fallback, id=_ADDED)
             if system := [each for each in own if isinstance(each, SystemMessage)]:
                 saved = joined(system[0], [each.content for each in system])
             ready[0] = showing(ready[0].content, saved)
-        if placement == "user" and (question := _last_question(own)) is not None:
-            place = _last_question(ready) or 0
-            ready[place] = showing(ready[place].content, own[question])
+        if (question := last_question(own)) is not None:
+            place = last_question(ready) or 0
+            if ready[place] is not own[question]:
+                ready[place] = showing(ready[place].content, own[question])
         return _in_place(ready)
 
     return recall
@@ -137,23 +154,21 @@ def remember_node(
     *,
     memory: Memory | None = None,
     reads: Reads = (),
-    promote: Promote = "turn",
-    redact: Redact | None = None,
+    **options: Unpack[RecordOptions],
 ) -> Node:
     """Return a node that records the turn. It also serves as a `post_model_hook`.
 
     The arguments are `MemoryMiddleware`'s.
     """
-    automatic = Automatic(Identity(session_id, memory, reads), promote=promote, redact=redact)
+    who, chosen = Identity(session_id, memory, reads), Options(**options)
 
     def remember(state: Any) -> dict[str, Any]:
         messages = _state_messages(state)
         own = _without_recall(messages)
-        calls = message_codec.calls_of(own[-1]) if own else ()
-        # What a memory tool is about to do decides what is kept of the turn.
-        if not any(call["name"] in shown.TOOLS for call in calls):
-            automatic.record(own)
+        thread = ThreadMemory(who.session(), chosen)
+        thread.record(thread.find_turn(own), own)
+        calls_tools = bool(own and getattr(own[-1], "tool_calls", None))
         changed = any(each.id == _ADDED or as_saved(each) is not each for each in messages)
-        return _in_place(own) if changed and not calls else {}
+        return _in_place(own) if changed and not calls_tools else {}
 
     return remember

@@ -1,27 +1,32 @@
-"""A session's memories as a LangChain retriever."""
+"""Memories as LangChain documents: a retriever, and recall as a retriever's run in a trace."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from typing import Any
 
 from langchain_core.documents import Document
 from langchain_core.retrievers import BaseRetriever
 from langchain_core.runnables import RunnableConfig
-from langchain_core.runnables.config import var_child_runnable_config
+from langchain_core.runnables.config import get_callback_manager_for_config, merge_configs
 from pydantic import ConfigDict
 
 from langgraph_memory import checks
-from langgraph_memory.agents.identity import LEFT_OUT, Identity, configurable
+from langgraph_memory.agents import runs
+from langgraph_memory.agents.identity import LEFT_OUT, Identity
+from langgraph_memory.context.prompt import Context
+from langgraph_memory.memories.filters import parse as parse_filters
 from langgraph_memory.twins import twin
 from langgraph_memory.types import Hit
 
-_PER_CALL = ("k", "cutoff", "node_set", "since", "until")
+RUN_NAME = "memory_recall"
+
+_FILTERS = ("node_set", "since", "until", "author", "thread_id", "source", "kind")
 
 
 class MemoryRetriever(BaseRetriever):
     """Returns the `k` memories that best answer a query, as documents.
 
-    `invoke` can override `k`, `cutoff`, `node_set`, `since` and `until` for one call.
+    `invoke` can override `k`, `cutoff` and any filter for one call.
     """
 
     # A misspelt `session_id` must not fall back to the default session.
@@ -44,12 +49,20 @@ class MemoryRetriever(BaseRetriever):
     """Keep to memories from this time on."""
     until: Any = None
     """Keep to memories up to this time."""
+    author: Any = None
+    thread_id: Any = None
+    source: Any = None
+    kind: Any = None
+    filters: Any = None
+    """Any filters of `Session.search`, as a dict. The `metadata` filter goes here, because a
+    retriever's own `metadata` is what LangChain attaches to its runs."""
 
     def __init__(self, **fields: Any) -> None:
         super().__init__(**fields)
         if isinstance(self.reads, Iterator):
             self.reads = tuple(self.reads)
         self.node_set = checks.labels(self.node_set)
+        parse_filters(**self._filters({}))
         checks.count(self.k, "k")
         who = Identity(self.session_id, self.memory, self.reads)
         if self.session_id is None:
@@ -72,17 +85,13 @@ class MemoryRetriever(BaseRetriever):
     def _get_relevant_documents(
         self, query: str, *, run_manager: Any, **given: Any
     ) -> list[Document]:
-        k, cutoff, *filters = (given.get(name, getattr(self, name)) for name in _PER_CALL)
         # Resolved on each call, since a pydantic model's fields can be set and copied.
         session = Identity(self.session_id, self.memory, self.reads).session()
-        hits = session._backend.searcher.search(
-            session._keys,
-            checks.query(query),
-            checks.count(k, "k"),
-            cutoff=cutoff,
-            labels=checks.labels(filters[0]),
-            since=checks.moment(filters[1], "since"),
-            until=checks.moment(filters[2], "until", day_end=True),
+        hits = session.search(
+            query,
+            limit=checks.count(given.get("k", self.k), "k"),
+            cutoff=given.get("cutoff", self.cutoff),
+            **self._filters(given),
         )
         return [_document(hit) for hit in hits]
 
@@ -91,20 +100,39 @@ class MemoryRetriever(BaseRetriever):
     ) -> list[Document]:
         return await twin(self._get_relevant_documents)(query, run_manager=run_manager, **given)
 
+    def _filters(self, given: dict[str, Any]) -> dict[str, Any]:
+        fields = {name: getattr(self, name) for name in _FILTERS}
+        per_call = {name: given[name] for name in (*_FILTERS, "metadata") if name in given}
+        return {**fields, **(self.filters or {}), **per_call, **(given.get("filters") or {})}
 
-@contextmanager
-def _running(config: RunnableConfig | None) -> Iterator[None]:
-    """Show `Identity` a call's `configurable`, which LangChain does not hand to a retriever."""
-    outer = var_child_runnable_config.get() or {}
-    merged = {**configurable(), **((config or {}).get("configurable") or {})}
-    token = var_child_runnable_config.set({**outer, "configurable": merged})
+
+def _running(config: RunnableConfig | None) -> AbstractContextManager[None]:
+    """Show `Identity` a call's config, which LangChain does not hand to a retriever."""
+    config = config or {}
+    given = RunnableConfig(
+        configurable=config.get("configurable") or {}, metadata=config.get("metadata") or {}
+    )
+    return runs.using(merge_configs(runs.config(), given))
+
+
+def as_retriever_run(query: Callable[[], str], recall: Callable[[], Context]) -> Context:
+    """Call `recall`, and show the run's callbacks what it found, if there are any."""
+    if not getattr(runs.config().get("callbacks"), "handlers", None):
+        return recall()
+    callbacks = get_callback_manager_for_config(runs.config())
+    run = callbacks.on_retriever_start(None, query(), name=RUN_NAME)
     try:
-        yield
-    finally:
-        var_child_runnable_config.reset(token)
+        context = recall()
+    except Exception as error:
+        run.on_retriever_error(error)
+        raise
+    recalled = [_document(hit, shown_in="recall") for hit in context.hits]
+    profile = [_document(hit, shown_in="profile") for hit in context.profile_hits]
+    run.on_retriever_end([*recalled, *profile])
+    return context
 
 
-def _document(hit: Hit) -> Document:
+def _document(hit: Hit, **more: str) -> Document:
     own = hit.model_dump(mode="json", exclude={"text", "metadata", "facts"}, exclude_none=True)
-    metadata = {**hit.metadata, **own, "facts": [*map(str, hit.facts)]}
+    metadata = {**hit.metadata, **own, "facts": [*map(str, hit.facts)], **more}
     return Document(hit.text, id=hit.id, metadata=metadata)

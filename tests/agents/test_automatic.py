@@ -1,14 +1,18 @@
 """The promises that the middleware, the nodes and the prompt all keep."""
 
 import logging
+import os
 import pickle
 from contextlib import asynccontextmanager
+from datetime import UTC, datetime, timedelta
 from importlib.util import find_spec
+from itertools import pairwise
 from typing import Annotated, TypedDict
 
 import pytest
 from blockbuster import blockbuster_ctx
 from langchain.agents import create_agent
+from langchain_core.embeddings import DeterministicFakeEmbedding
 from langchain_core.language_models import FakeMessagesListChatModel
 from langchain_core.load import dumps
 from langchain_core.messages import (
@@ -26,9 +30,11 @@ from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from langgraph.graph import START, MessagesState, StateGraph, add_messages
 from langgraph.prebuilt import ToolNode, create_react_agent, tools_condition
 from langgraph.types import Command, Send, interrupt
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
+from sqlalchemy import select
 
 from langgraph_memory import (
+    Context,
     IdentityError,
     InvalidArgumentError,
     Memory,
@@ -44,24 +50,37 @@ from langgraph_memory import (
     run_user,
 )
 from langgraph_memory.agents.unsaved import showing
+from langgraph_memory.ledger.tables import metadata
 from langgraph_memory.testing import ScriptedChatModel, tool_call
-from tests.conversation.helpers import on, prompt_of, saved_by, saying, stored, texts
+from tests.agents.helpers import (
+    ASK,
+    FACT,
+    RULES,
+    confirm,
+    on,
+    prompt_of,
+    replying,
+    run,
+    saved_by,
+    saying,
+    texts,
+    transcript,
+    weather,
+)
 
-RULES = "Answer in rhyme."
-FACT = "My code word is zebrafish"
-ASK = "What is my code word?"
+
+def stored(memory):
+    """Every text in every table."""
+    rows = [row for t in metadata.sorted_tables for row in memory._backend.db.rows(select(t))]
+    return "\n".join(value for row in rows for value in row if isinstance(value, str))
 
 
-@tool
-def confirm() -> str:
-    """Ask a person."""
-    return interrupt("Go on?")
-
-
-@tool
-def weather() -> str:
-    """Look outside."""
-    return "Sunny"
+def recording(options):
+    return {
+        name: options.pop(name)
+        for name in ("promote", "node_set", "metadata", "ttl")
+        if name in options
+    } | {"redact": options.get("redact")}
 
 
 def middleware(model, who, memory, saver=None, tools=(), **options):
@@ -72,21 +91,22 @@ def middleware(model, who, memory, saver=None, tools=(), **options):
 
 
 def react(model, who, memory, saver=None, tools=(), **options):
+    record = recording(options)
     return create_react_agent(
         model,
         list(tools),
         prompt=memory_prompt(who, memory=memory, system_prompt=RULES, **options),
-        post_model_hook=remember_node(who, memory=memory, redact=options.get("redact")),
+        post_model_hook=remember_node(who, memory=memory, **record),
         checkpointer=saver,
     )
 
 
 def nodes(model, who, memory, saver=None, tools=(), **options):
-    graph = StateGraph(MessagesState)
+    record, graph = recording(options), StateGraph(MessagesState)
     graph.add_node("recall", recall_node(who, memory=memory, system_prompt=RULES, **options))
     graph.add_node("model", lambda state: {"messages": model.invoke(state["messages"])})
     graph.add_node("tools", ToolNode(tools))
-    graph.add_node("remember", remember_node(who, memory=memory, redact=options.get("redact")))
+    graph.add_node("remember", remember_node(who, memory=memory, **record))
     graph.add_edge(START, "recall").add_edge("recall", "model").add_edge("tools", "recall")
     graph.add_conditional_edges("model", tools_condition, {"tools": "tools", "__end__": "remember"})
     return graph.compile(checkpointer=saver)
@@ -95,10 +115,6 @@ def nodes(model, who, memory, saver=None, tools=(), **options):
 @pytest.fixture(params=[middleware, react, nodes])
 def face(request):
     return request.param
-
-
-def replying(*script):
-    return ScriptedChatModel([*script, *["Fine."] * 50])
 
 
 @asynccontextmanager
@@ -111,12 +127,6 @@ async def checkpointer(kind, way, path):
     else:
         with SqliteSaver.from_conn_string(path) as saver:
             yield saver
-
-
-async def run(agent, way, given, config):
-    if way == "astream":
-        return [chunk async for chunk in agent.astream(given, config)]
-    return agent.invoke(given, config)
 
 
 @pytest.mark.parametrize(
@@ -150,7 +160,7 @@ async def test_told_in_one_thread_restarted_and_used_in_another(
 def test_one_system_message_nothing_twice_and_nothing_saved(face, memory, saver, placement):
     memory.session("alice").add(FACT)
     model, saver = replying(), saver()
-    agent = face(model, "alice", memory, saver, placement=placement)
+    agent = face(model, "alice", memory, saver, placement=placement, profile_tokens=0)
     asked = [f"{ASK} Try {number}" for number in range(3)]
     for text in asked:
         result = agent.invoke(saying(text), on("t"))
@@ -286,49 +296,36 @@ def test_recall_does_not_feed_on_itself(face, memory):
     assert set(texts(memory.session("alice").list())) == {FACT, ASK}
 
 
-def test_a_question_is_searched_once_and_is_not_its_own_memory(face, memory, monkeypatch):
-    searches, search = [], Session.search
-    monkeypatch.setattr(Session, "search", lambda *a, **k: searches.append(a) or search(*a, **k))
-    model = replying(tool_call("weather"), tool_call("weather"))
-    agent = face(model, "alice", memory, tools=[weather])
-    agent.invoke(saying(ASK), on("t"))
-    assert len(searches) == 1
-    agent.invoke(saying(ASK), on("u"))
-    assert all(call[0].text == RULES for call in model.seen)
-
-
 def test_the_window_and_the_budget_are_kept(face, memory):
     memory.session("alice").add_many(f"Note {number} on tea. " * 20 for number in range(30))
     model = replying()
-    agent = face(model, "alice", memory, window=2, max_tokens=100)
+    agent = face(
+        model, "alice", memory, window=2, max_tokens=100, profile_tokens=0, placement="system"
+    )
     for number in range(4):
         agent.invoke(saying(f"tea {number}"), on("t"))
     assert texts(model.seen[-1][1:]) == ["tea 1", "Fine.", "tea 2", "Fine.", "tea 3"]
     assert len(RULES) < len(model.seen[-1][0].text) <= len(RULES) + 302
 
 
-@pytest.mark.parametrize("change", ["update", "delete"])
-def test_an_echo_goes_with_its_memory(face, memory, change):
+def test_a_delete_masks_the_echo_and_an_update_changes_no_transcript(face, memory):
     alice, model = memory.session("alice"), replying("It is Zebrafish.", "It is sunny.")
     record, agent = alice.add(FACT), face(model, "alice", memory)
     agent.invoke(saying(ASK), on("t"))
-    agent.invoke(saying("And the weather, in a word?"), on("t"))
-    if change == "update":
-        alice.update(record.id, "My code word is otter")
-    else:
-        alice.delete(record.id)
-        assert "zebrafish" not in stored(memory).lower()
-    agent.invoke(saying(ASK), on("t"))
-    assert "zebrafish" not in prompt_of(model).lower()
-    assert "It is sunny." in prompt_of(model)
-    assert ("otter" in prompt_of(model)) == (change == "update")
+    agent.invoke(saying("And the weather?"), on("t"))
+    assert [record.id in ids for ids in alice.conversation("t").shown().values()][0]
+    alice.update(record.id, "My code word is otter")
+    assert transcript(alice) == [ASK, "It is Zebrafish.", "And the weather?", "It is sunny."]
+    alice.delete(record.id)
+    assert "zebrafish" not in stored(memory).lower()
+    assert transcript(alice)[2:] == ["And the weather?", "It is sunny."]
 
 
 def test_an_echo_of_an_echo_goes_too(face, memory, monkeypatch):
     record = memory.session("alice").add(FACT)
     agent = face(replying("Zebrafish.", "I said zebrafish.", "ZEBRAFISH!"), "alice", memory)
     agent.invoke(saying(ASK), on("t"))
-    monkeypatch.setattr(Session, "search", lambda *_, **__: [])
+    monkeypatch.setattr(Session, "context", lambda *_, **__: Context())
     for text in ("Pardon?", "Louder"):
         agent.invoke(saying(text), on("t"))
     memory.session("alice").delete(record.id)
@@ -359,17 +356,24 @@ def test_a_memory_deleted_while_the_model_writes_is_not_stored_again(face, memor
     assert "zebrafish" not in stored(memory).lower()
 
 
-def test_a_turn_that_forgets_keeps_nothing_of_it(face, memory):
-    record = memory.session("alice").add(FACT)
-    calls = [
-        tool_call("search_tool", query_text="zebrafish"),
-        tool_call("forget_tool", id=record.id),
-    ]
-    model = replying(*calls, "I forgot zebrafish.")
+@pytest.mark.parametrize("succeeds", [True, False])
+def test_a_turn_that_forgets_keeps_its_other_news(face, memory, succeeds):
+    alice = memory.session("alice")
+    record = alice.add("I live at 48 Quillfeather Lane")
+    said = "Forget my old address, 48 Quillfeather Lane. Also, I am allergic to penicillin"
+    model = replying(
+        tool_call("search_tool", query_text="old address"),
+        tool_call("forget_tool", id=record.id[:8] if succeeds else "nonsense"),
+        "I have looked at 48 Quillfeather Lane.",
+    )
     tools = get_sessionized_tools("alice", memory=memory, manage=True)
-    face(model, "alice", memory, tools=tools).invoke(saying("Forget zebrafish"), on("t"))
-    assert [FACT in call[0].text for call in model.seen] == [True, True, False]
-    assert "zebrafish" not in stored(memory).lower()
+    agent = face(model, "alice", memory, tools=tools)
+    agent.invoke(saying(said), on("t"))
+    assert "penicillin" not in model.seen[1][-1].text  # The search does not offer the request.
+    assert ("Quillfeather" in stored(memory)) != succeeds
+    agent.invoke(saying("What is my address, and what am I allergic to?"), on("u"))
+    assert "allergic to penicillin" in prompt_of(model)
+    assert ("Quillfeather" in prompt_of(model)) != succeeds
 
 
 def test_what_the_model_saved_is_one_memory_and_leaves_the_transcript(face, memory):
@@ -382,14 +386,177 @@ def test_what_the_model_saved_is_one_memory_and_leaves_the_transcript(face, memo
     assert alice.conversation("t").messages() == []
 
 
+class Listening(DeterministicFakeEmbedding):
+    heard: list[str] = Field(default_factory=list)
+
+    def embed_documents(self, texts):
+        self.heard += texts
+        return super().embed_documents(texts)
+
+    def embed_query(self, text):
+        return self.embed_documents([text])[0]
+
+
+@pytest.mark.parametrize(
+    ("secret", "options"),
+    [
+        ("4111 1111 1111 1111", {}),
+        ("sk-proj-" + "Zq8vLm3Xw9Tb" * 4, {}),
+        ("zebrafish", {"redact": lambda text: text.replace("zebrafish", "***")}),
+    ],
+)
+def test_a_secret_is_neither_stored_nor_embedded(face, location, secret, options):
+    def updating(messages):
+        return tool_call("update_tool", id=messages[-1].text[-200:].split("id ")[1][:8], data=said)
+
+    said, embeddings = f"Please use {secret} from now on", Listening(size=8)
+    model = replying(
+        tool_call("search_tool", query_text=said, node_set=[secret]),
+        tool_call("add_tool", data=f"Uses {secret}", node_set=[secret]),
+        updating,
+        f"I will use {secret}.",
+    )
+    with Memory(location, embeddings=embeddings, worker="external") as memory:
+        memory.session("alice").add("I pay by card")
+        if face is middleware:
+            agent = face(model, "alice", memory, manage=True, **options)
+        else:
+            tools = get_sessionized_tools("alice", memory=memory, manage=True, **options)
+            agent = face(model, "alice", memory, tools=tools, **options)
+        agent.invoke(saying(said), on("t"))
+        assert model.seen[-1][-1].text == "Updated."
+        assert "Please use" in memory.session("alice").recall("Please use")
+        assert "Please use" in repr(embeddings.heard)
+        assert secret not in stored(memory) + repr(embeddings.heard)
+
+
+def test_masking_can_be_turned_off(memory):
+    model = replying(tool_call("add_tool", data="Card: 4111 1111 1111 1111"))
+    agent = middleware(model, "alice", memory, tools=[], manage=True, mask_secrets=False)
+    agent.invoke(saying("Pay with 4111 1111 1111 1111"), on("t"))
+    assert ["4111 1111" in each.text for each in memory.session("alice").list()] == [True, True]
+
+
+def test_what_is_stored_is_labelled_and_what_is_shown_is_filtered(face, memory):
+    alice, model = memory.session("alice"), replying()
+    alice.add("My code word is marmot", metadata={"tenant": "other"}, pinned=True)
+    mine = {"metadata": {"tenant": "acme"}}
+    agent = face(model, "alice", memory, filters=mine, node_set="chat", ttl=3600, **mine)
+    agent.invoke(saying(FACT), on("t"))
+    agent.invoke(saying(ASK), on("u"))
+    assert (FACT in prompt_of(model), "marmot" in prompt_of(model)) == (True, False)
+    record = alice.list(**mine)[0]
+    assert (record.text, record.node_set) == (FACT, ("chat",))
+    assert timedelta(0) < record.expires_at - datetime.now(UTC) <= timedelta(hours=1)
+
+
+def test_the_middlewares_tools_keep_to_its_labels_and_filters(memory):
+    alice = memory.session("alice")
+    alice.add("My code word is marmot", node_set="other")
+    search = tool_call("search_tool", query_text=ASK, node_set=["other"])
+    model = replying(tool_call("add_tool", data=FACT, node_set=["words"]), search)
+    options = {"node_set": "acme", "filters": {"node_set": "acme"}, "manage": True}
+    middleware(model, "alice", memory, promote="never", **options).invoke(saying("Hi"), on("t"))
+    assert (FACT in model.seen[-1][-1].text, "marmot" in repr(model.seen)) == (True, False)
+    assert alice.list(node_set="acme")[0].node_set == ("acme", "words")
+
+
+@pytest.mark.parametrize(
+    "bad",
+    [
+        {"filters": {"tenant": "x"}},
+        {"filters": "x"},
+        {"ttl": -1},
+        {"metadata": {"a": object()}},
+        {"profile_tokens": -1},
+        {"placement": "top"},
+        {"promote": "always"},
+        {"window": 1.5},
+    ],
+)
+def test_a_bad_option_is_refused_before_any_run(bad):
+    with pytest.raises(InvalidArgumentError):
+        MemoryMiddleware("alice", **bad)
+
+
+def test_a_function_chooses_what_is_promoted(face, memory):
+    agent = face(replying(), "alice", memory, promote=lambda text: "code" in text)
+    for text in (FACT, "I keep bees"):
+        agent.invoke(saying(text), on("t"))
+    assert texts(memory.session("alice").list()) == [FACT]
+    assert "I keep bees" in transcript(memory.session("alice"))
+
+
+@pytest.mark.parametrize(
+    "run", [{"config": on("t", timezone="Asia/Tokyo")}, {"context": {"timezone": "Asia/Tokyo"}}]
+)
+def test_a_run_brings_the_users_time_zone(face, memory, run):
+    alice, model = memory.session("alice"), replying()
+    alice.add(FACT, at="2026-03-01T20:00:00+00:00")
+    face(model, "alice", memory, profile_tokens=0).invoke(saying(ASK), **run)
+    assert "2026-03-02" in prompt_of(model)
+    assert alice.list()[-1].at.utcoffset() == timedelta(hours=9)
+
+
+def test_the_profile_is_in_the_system_message_and_recall_is_beside_the_question(face, memory):
+    memory.session("alice").add("Always answer in Spanish", pinned=True)
+    memory.shared.add("Refunds take five days")
+    model = replying()
+    face(model, "alice", memory).invoke(saying("How long do refunds take?"), on("t"))
+    system, question = texts(model.seen[-1])
+    assert system.startswith(RULES) and "Spanish" in system and "Refunds" not in system
+    assert question.endswith("refunds take?") and "five days" in question
+    assert "Spanish" not in question
+
+
+CHAT = [
+    "Can you help me plan a weekend in Lisbon?",
+    "I am vegetarian, so where should we eat?",
+    "My sister Mara is coming too.",
+    "What about a day trip to Sintra?",
+    "How do we get there by train?",
+    "Our budget is 400 euros each.",
+    "Which museums are open on Sunday?",
+    "Thanks, can you sum it all up?",
+]
+
+
+@pytest.mark.parametrize("saver", [lambda: None, InMemorySaver])
+def test_most_of_each_request_can_be_cached(face, memory, saver):
+    facts = ["I am allergic to peanuts", "I live in Graz", "I dislike long train rides"]
+    memory.session("alice").add_many([*facts, "I loved the tile museum in Lisbon"])
+    model = replying(*(f"Idea {number} for your trip. " * 25 for number in range(8)))
+    agent = face(model, "alice", memory, saver())
+    system = SystemMessage("Follow the travel desk's rules. " * 200, id="rules")
+    for text in CHAT:
+        agent.invoke({"messages": [system, ("user", text)]}, on("t"))
+    requests = ["\n".join(texts(call)) for call in model.seen]
+    cached = sum(len(os.path.commonprefix(pair)) for pair in pairwise(requests))
+    assert cached / sum(map(len, requests[1:])) >= 0.85
+
+
+def test_the_default_window_has_five_to_nine_turns_and_moves_once_in_five(memory):
+    model = replying()
+    agent = middleware(model, "alice", memory, max_tokens=0, profile_tokens=0)
+    for number in range(16):
+        agent.invoke(saying(str(number)), on("t"))
+    assert [call[1].text for call in model.seen] == ["0"] * 10 + ["5"] * 5 + ["10"]
+
+
 @pytest.mark.parametrize("way", ["invoke", "astream"])
-async def test_redact_covers_the_contributed_tools(memory, way):
-    model = replying(tool_call("add_tool", data="Word: zebrafish", node_set=["zebrafish"]))
-    hide = {"redact": lambda text: text.replace("zebrafish", "***"), "tools": True}
-    agent = create_agent(model, middleware=[MemoryMiddleware("alice", memory=memory, **hide)])
-    await run(agent, way, saying(FACT), on("t"))
-    assert texts(memory.session("alice").list()) == ["Word: ***", "My code word is ***"]
-    assert "zebrafish" not in stored(memory)
+async def test_erase_finds_every_thread_in_a_checkpointer(memory, way, tmp_path):
+    alice = memory.session("alice")
+    async with checkpointer("sqlite", way, str(tmp_path / "checkpoints")) as saver:
+        agent = middleware(replying(), run_user, memory, saver)
+        for thread, user in ((1, "alice"), ("cleared", "alice"), ("bobs", "bob")):
+            await run(agent, way, saying(FACT), on(thread, user_id=user))
+        alice.conversation("cleared").clear()
+        with pytest.raises(InvalidArgumentError, match="checkpointer"):
+            alice.erase(checkpointer="redis://")
+        await alice.aerase(checkpointer=saver)
+        left = [each async for each in saver.alist(None)] if way == "astream" else saver.list(None)
+        assert {each.config["configurable"]["thread_id"] for each in left} == {"bobs"}
+    assert (alice.list(), alice.threads(ever=True)) == ([], [])
 
 
 def test_a_stateless_client_repeats_and_restores_nothing(face, memory):
@@ -498,7 +665,7 @@ def test_any_question_goes_through(face, memory, content, caplog):
 def test_only_a_failed_recall_lets_the_turn_go_on(face, memory, caplog, monkeypatch):
     with pytest.raises(IdentityError):
         face(replying(), run_user, memory).invoke(saying(ASK), on("t"))
-    monkeypatch.setattr(Session, "search", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr(Session, "context", lambda *_, **__: 1 / 0)
     result = face(replying(), "alice", memory).invoke(saying(ASK), on("t"))
     assert result["messages"][-1].text == "Fine."
     assert [each.levelno for each in caplog.records] == [logging.WARNING]

@@ -3,7 +3,6 @@
 import asyncio
 import re
 from dataclasses import dataclass
-from types import SimpleNamespace
 
 import pytest
 from blockbuster import blockbuster_ctx
@@ -16,8 +15,7 @@ from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, create_react_agent
 
 import langgraph_memory
-from langgraph_memory import IdentityError, get_sessionized_tools, run_user
-from langgraph_memory.agents.identity import Identity
+from langgraph_memory import get_sessionized_tools, run_user
 from langgraph_memory.testing import ScriptedChatModel, tool_call
 from tests.stores import run_python
 
@@ -200,41 +198,6 @@ async def test_one_agent_keeps_concurrent_users_apart(memory):
     agent = create_agent(ScriptedChatModel(), tools=get_sessionized_tools(run_user, memory=memory))
     await asyncio.gather(*(agent.ainvoke(say(f"I am {n}"), context=Context(n)) for n in range(20)))
     assert all([r.text for r in memory.session(n).list()] == [f"I am {n}"] for n in range(20))
-
-
-def test_the_servers_user_outranks_what_a_client_sends(memory):
-    server = SimpleNamespace(user=SimpleNamespace(identity="alice"))
-    assert run_user(SimpleNamespace(server_info=server, context={"user_id": "bob"})) == "alice"
-    anonymous = SimpleNamespace(server_info=SimpleNamespace(user=None), context=None)
-    with pytest.raises(IdentityError, match="server"):
-        Identity(memory=memory).session(anonymous)
-
-
-@pytest.mark.parametrize(
-    ("who", "run"),
-    [
-        ({"session_id": run_user}, {}),
-        ({"session_id": lambda runtime: ""}, {}),
-        ({}, {"context": Context()}),
-        ({}, {"context": {"tenant": "x"}}),
-        ({}, {"config": {"configurable": {"user_id": " "}}}),
-        ({}, {"config": {"configurable": {"user_id": None}}}),
-    ],
-)
-def test_a_missing_identity_raises(memory, who, run):
-    agent = create_agent(ScriptedChatModel(), tools=get_sessionized_tools(**who, memory=memory))
-    with pytest.raises(IdentityError, match="user"):
-        agent.invoke(say(FACT), **run)
-    assert (memory.sessions(), memory.default.list()) == ([], [])
-
-
-def test_the_default_session_serves_until_a_run_names_a_user(memory):
-    add, _ = get_sessionized_tools(memory=memory)
-    add.invoke("mine")
-    add.invoke("hers", {"configurable": {"user_id": "alice"}})
-    with pytest.raises(IdentityError, match="earlier run"):
-        get_sessionized_tools(memory=memory)[0].invoke("whose?")
-    assert [r.text for r in memory.default.list()] == ["mine"]
 
 
 def test_none_is_a_new_private_session(memory):

@@ -1,0 +1,56 @@
+"""Small operations on the messages of a run."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
+
+
+def is_generated(message: BaseMessage) -> bool:
+    """Whether a middleware wrote it, as a summary or a grader's remark in the user's role."""
+    return isinstance(message, HumanMessage) and "lc_source" in message.additional_kwargs
+
+
+def spoken(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
+    """The messages of the user, the model and the tools."""
+    return [m for m in messages if not isinstance(m, SystemMessage) and not is_generated(m)]
+
+
+def turn_start(messages: Sequence[BaseMessage]) -> int:
+    """Where the last turn begins: at the user's last message, or the first of several in a row."""
+    start = last_question(messages) or 0
+    while start and isinstance(messages[start - 1], HumanMessage):
+        start -= 1
+    return start
+
+
+def questions(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
+    """The user's messages of the last turn."""
+    return [each for each in messages[turn_start(messages) :] if isinstance(each, HumanMessage)]
+
+
+def last_question(messages: Sequence[BaseMessage]) -> int | None:
+    """The position of the user's last message."""
+    places = reversed(range(len(messages)))
+    return next((place for place in places if isinstance(messages[place], HumanMessage)), None)
+
+
+def joined(message: BaseMessage, contents: Sequence[Any]) -> BaseMessage:
+    """A copy of a message with these contents in a row. Blocks keep their cache marks."""
+    if all(isinstance(each, str) for each in contents):
+        return message.model_copy(update={"content": "\n\n".join(filter(None, contents))})
+    blocks = [[{"type": "text", "text": c}] if isinstance(c, str) else c for c in contents if c]
+    return message.model_copy(update={"content": [block for each in blocks for block in each]})
+
+
+def without(message: BaseMessage, added: Sequence[str]) -> BaseMessage:
+    """A message less the texts that `joined` put before its content."""
+    content = message.content
+    for text in added:
+        if isinstance(content, str):
+            content = content.replace(f"{text}\n\n", "", 1)
+        else:
+            content = [block for block in content if block != {"type": "text", "text": text}]
+    if content == message.content:
+        return message
+    return message.model_copy(update={"content": content})

@@ -1,0 +1,101 @@
+"""Getting on with the middleware that runs between ours and the model.
+
+It may replace the system message, rewrite the user's message, or answer without the model.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import fields
+from typing import Any
+
+from langchain.agents.middleware import ModelRequest
+from langchain_core.callbacks import BaseCallbackHandler, BaseCallbackManager
+from langchain_core.messages import BaseMessage, SystemMessage
+
+from langgraph_memory.agents import runs
+from langgraph_memory.agents.messages import joined, questions, spoken, without
+from langgraph_memory.context.prompt import Context
+
+
+class RequestWithMemory(ModelRequest[Any]):
+    """A request whose profile stays when `dynamic_prompt` or the like sets the system message."""
+
+    added: tuple[Context, ...] = ()
+    """What each memory middleware so far has put in."""
+
+    @classmethod
+    def of(
+        cls, request: ModelRequest[Any], messages: Sequence[BaseMessage], context: Context
+    ) -> "RequestWithMemory":
+        """A copy of a request with this prompt, which holds `context`."""
+        values = {each.name: getattr(request, each.name) for each in fields(request)}
+        has_system = bool(messages) and isinstance(messages[0], SystemMessage)
+        values["system_message"] = messages[0] if has_system else None
+        values["messages"] = list(messages[has_system:])
+        made = cls(**values)
+        vars(made)["added"] = (*getattr(request, "added", ()), context)
+        return made
+
+    def override(self, **overrides: Any) -> ModelRequest[Any]:
+        changed = super().override(**overrides)
+        system = changed.system_message or SystemMessage("")
+        lost = [each.profile for each in self.added if each.profile not in system.text]
+        if lost:
+            vars(changed)["system_message"] = joined(system, [system.content, *lost])
+        vars(changed)["added"] = self.added
+        return changed
+
+
+def without_recall(
+    request: ModelRequest[Any], messages: Sequence[BaseMessage]
+) -> list[BaseMessage]:
+    """Messages less what the memory middleware in this request has put beside the question."""
+    added = [each.recalled for each in getattr(request, "added", ()) if each.recalled]
+    return [without(each, added) if added and each.type == "human" else each for each in messages]
+
+
+class ModelCalls(BaseCallbackHandler):
+    """Notes the prompts that really reach a model."""
+
+    run_inline = True
+    ignore_chain = ignore_llm = ignore_agent = ignore_retriever = True
+
+    def __init__(self) -> None:
+        self._prompts: list[list[BaseMessage]] = []
+
+    def on_chat_model_start(self, _: Any, messages: list[list[BaseMessage]], **more: Any) -> None:
+        if "lc_source" not in (more.get("metadata") or {}):  # Not a middleware's own call.
+            self._prompts += messages
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        callbacks = runs.config().get("callbacks") or []
+        if isinstance(callbacks, BaseCallbackManager):
+            callbacks = callbacks.copy()
+            callbacks.add_handler(self)
+        else:
+            callbacks = [*callbacks, self]
+        with runs.using({**runs.config(), "callbacks": callbacks}):
+            yield
+
+    def as_seen(
+        self, asked: Sequence[BaseMessage], replies: Sequence[BaseMessage]
+    ) -> list[BaseMessage] | None:
+        """The user's messages as the model saw them, or None if it was not called.
+
+        A guardrail may ask a model too. The agent's own call has the user's message itself, or
+        at least led to a reply with an id, which only a model gives at this point.
+        """
+        ids = {each.id for each in asked}
+        own = [prompt for prompt in self._prompts if any(each.id in ids for each in prompt)]
+        if not own and not any(each.id for each in replies):
+            return None
+        prompt = (own or self._prompts or [[]])[-1]
+        seen = questions(spoken(prompt))[-len(asked) :]
+        if len(seen) != len(asked):
+            return list(asked)
+        return [
+            # What a middleware only added to the message is not the user's.
+            said if said.text in shown.text else said.model_copy(update={"content": shown.content})
+            for said, shown in zip(asked, seen, strict=True)
+        ]
