@@ -16,7 +16,7 @@ from benchmarks.report import Target, number, ratio, table, targets
 from benchmarks.run import Run
 from benchmarks.texts import Texts, query_for
 from benchmarks.timing import Timing, spans_of
-from langgraph_memory.agents.tools import NOTHING
+from langgraph_memory.agents.toolkit import NOTHING
 
 PACKAGES = ("langmem", "mem0ai", "qdrant-client", "cognee", cognee_peer.INTEGRATION)
 OPERATIONS = ("add", "search", "add, then search")

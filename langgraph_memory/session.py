@@ -11,7 +11,7 @@ from langgraph_memory.backend import Backend
 from langgraph_memory.checks import Id, Labels, Moment
 from langgraph_memory.context.prompt import Context
 from langgraph_memory.context.rendering import render
-from langgraph_memory.conversations import threads
+from langgraph_memory.conversations import checkpoints, threads
 from langgraph_memory.conversations.options import ConversationOptions, Options
 from langgraph_memory.errors import InvalidArgumentError
 from langgraph_memory.ledger.sessions import SHARED, Scope, changing
@@ -24,6 +24,8 @@ from langgraph_memory.types import Answer, AskMode, Graph, Hit, IngestReport, Re
 from langgraph_memory.worker import asking
 
 if TYPE_CHECKING:
+    from langgraph.checkpoint.base import BaseCheckpointSaver
+
     from langgraph_memory.conversations.conversation import Conversation
 
 # `list` is a method below.
@@ -348,11 +350,24 @@ class Session:
             raise InvalidArgumentError("delete_where needs a filter; to forget all, call erase")
         return self.delete(*reading.ids(self._db, self._scope.key, chosen))
 
-    def erase(self) -> None:
-        """Forget all that the session holds: memories, history, conversations and skill runs."""
+    def erase(self, *, checkpointer: "BaseCheckpointSaver[Any] | None" = None) -> None:
+        """Forget all that the session holds: memories, history, conversations and skill runs.
+
+        Args:
+            checkpointer: Also delete from it every thread in which this session recorded a turn.
+        """
+        # These go first: if the checkpointer fails, the thread ids are still there for a retry.
+        if checkpointer is not None:
+            checkpoints.delete_threads(checkpointer, self.threads(ever=True))
         with self._backend.removing(self._scope) as change:
             forgetting.erase(change, self._backend.settings.max_delay)
         self._backend.searcher.indexes.drop(self._scope.key)
+
+    async def aerase(self, *, checkpointer: "BaseCheckpointSaver[Any] | None" = None) -> None:
+        """The async twin of `erase`, which takes a sync or an async checkpointer."""
+        if checkpointer is not None:
+            await checkpoints.adelete_threads(checkpointer, await self.athreads(ever=True))
+        await twin(self.erase)()
 
     def ingest(self, *paths: str | PathLike[str]) -> IngestReport:
         """Load files or folders as passages. A changed file replaces its old passages.
@@ -444,7 +459,6 @@ class Session:
     ahistory = twin(history)
     arestore = twin(restore)
     adelete = twin(delete)
-    aerase = twin(erase)
     aingest = twin(ingest)
     aexport = twin(export)
     aimport_ = twin(import_)

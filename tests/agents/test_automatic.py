@@ -313,7 +313,7 @@ def test_a_delete_masks_the_echo_and_an_update_changes_no_transcript(face, memor
     record, agent = alice.add(FACT), face(model, "alice", memory)
     agent.invoke(saying(ASK), on("t"))
     agent.invoke(saying("And the weather?"), on("t"))
-    assert [record.id in ids for ids in alice.conversation("t").shown().values()][0]
+    assert record.id in next(iter(alice.conversation("t").shown().values()))
     alice.update(record.id, "My code word is otter")
     assert transcript(alice) == [ASK, "It is Zebrafish.", "And the weather?", "It is sunny."]
     alice.delete(record.id)
@@ -531,7 +531,7 @@ def test_most_of_each_request_can_be_cached(face, memory, saver):
     for text in CHAT:
         agent.invoke({"messages": [system, ("user", text)]}, on("t"))
     requests = ["\n".join(texts(call)) for call in model.seen]
-    cached = sum(len(os.path.commonprefix(pair)) for pair in pairwise(requests))
+    cached = sum(len(os.path.commonprefix(pair)) for pair in pairwise(requests))  # noqa: RUF071
     assert cached / sum(map(len, requests[1:])) >= 0.85
 
 

@@ -145,7 +145,8 @@ def test_the_example_runs_with_no_blocking_call_and_no_reload(example):
         return client.post(path, json=body).raise_for_status().json()
 
     def say(user, text):
-        assert isinstance(reply := reply_to(client, user, text), str), reply
+        reply = reply_to(client, user, text)
+        assert isinstance(reply, str), reply
         return reply
 
     say("kim", "My sister Mara lives in Graz.")
