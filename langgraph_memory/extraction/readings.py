@@ -1,108 +1,102 @@
-"""The answer that extraction asks of a model, and what is made of it, however it is malformed."""
+"""Turns a model's answer about one memory into a checked reading, however malformed it is."""
 
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from langgraph_memory.types import Entity, Extraction, Fact, Record
+from langgraph_memory.extraction import outdating, prompts
+from langgraph_memory.extraction.by_patterns import USER
+from langgraph_memory.extraction.grounding import Grounds
+from langgraph_memory.extraction.sources import SHORT, Source
+from langgraph_memory.types import Entity, Extraction, Fact
 
-_NAME_LENGTH = 200
+Item = dict[str, Any]
+"""What a model wrote about one memory."""
 
-
-def _object(**properties: Any) -> dict[str, Any]:
-    return {
-        "type": "object",
-        "properties": properties,
-        "required": list(properties),
-        "additionalProperties": False,
-    }
-
-
-def _array(items: Any) -> dict[str, Any]:
-    return {"type": "array", "items": items}
-
-
-_TEXT = {"type": "string"}
-_ITEM = _object(
-    source=_TEXT,
-    kept={"anyOf": [_TEXT, {"type": "null"}]},
-    entities=_array(_object(name=_TEXT, type=_TEXT, description=_TEXT)),
-    facts=_array(_object(subject=_TEXT, predicate=_TEXT, object=_TEXT)),
-    replaces=_array(_TEXT),
-)
-SCHEMA = {
-    "title": "Readings",
-    "description": "What each memory says.",
-    **_object(memories=_array(_ITEM)),
-}
+_MOST_ROWS = 200
 
 
 @dataclass(frozen=True)
 class Reading:
-    """What a model made of one memory."""
+    """The guesses about one memory that passed the checks."""
 
     extraction: Extraction
-    replaces: tuple[str, ...] = ()
-    """The ids of older memories that this one wholly outdates."""
-    distilled: str | None = None
-    """The durable facts as standalone text, "" for small talk, or None to keep the memory as is."""
+    note: str | None = None
+    cites: tuple[Source, ...] = ()
+    """The turns that the note and the facts draw on."""
+    outdates: tuple[Source, ...] = ()
 
 
-def list_at(item: dict[str, Any], key: str) -> list[Any]:
-    """The list under a key. Anything else there counts as an empty one."""
-    value = item.get(key)
-    return value if isinstance(value, list) else []
-
-
-def text_of(value: Any, limit: int | None = _NAME_LENGTH) -> str:
-    """A value as text that any store can hold."""
+def text_of(value: Any) -> str:
+    """A value as one line of text that any store can hold."""
     text = str(value) if isinstance(value, str | int | float) else ""
-    return text.encode(errors="replace").decode().replace("\0", "").strip()[:limit]
+    return " ".join(text.encode(errors="replace").decode().replace("\0", "").split())
 
 
-def _rows(items: list[dict[str, Any]], key: str, *fields: str) -> list[list[str]]:
-    rows = [row for item in items for row in list_at(item, key) if isinstance(row, dict)]
-    return [[text_of(row.get(field)) for field in fields] for row in rows]
+def wants_note(memory: Source) -> bool:
+    """Only a turn depends on its conversation. What a program adds is shown as it was given."""
+    return memory.origin == "turn" and len(memory.text) <= SHORT
 
 
-def reading_of(
-    record: Record, text: str, items: list[dict[str, Any]], older: tuple[str, ...], distil: bool
+def check(
+    items: Sequence[Item],
+    memory: Source,
+    text: str,
+    turns: Sequence[Source],
+    labelled: Mapping[str, Source],
+    types: Sequence[str],
 ) -> Reading:
-    """What the answer's items say of one part of a memory. With none, it is read locally."""
-    if not items:
-        from langgraph_memory.extraction.by_patterns import extract
+    """Keep what is grounded in `text`, which is all or part of the memory, and in the turns."""
+    around = {turn.position: prompts.turn_text(turn) for turn in turns}
+    grounds = Grounds(text, memory.author, memory.at.date(), around)
+    note = None
+    if wants_note(memory) and text == memory.text:
+        note = grounds.note(text_of(items[0].get("kept")))
+    speaker = memory.author or USER
 
-        return Reading(extract(text, record.author))
-    said = [text_of(item["kept"], None) for item in items if isinstance(item.get("kept"), str)]
-    kept = " ".join(filter(None, said)) if distil and said else None
-    if kept == "":
-        return Reading(Extraction(), distilled="")
-    entities = [
-        Entity(name=name, type=kind or "thing", description=about)
-        for name, kind, about in _rows(items, "entities", "name", "type", "description")
-        if name
-    ]
-    facts = [
-        Fact(subject=s, predicate="_".join(p.lower().split()), object=o)
+    def named(name: str) -> str:
+        return speaker if name.casefold() in ("i", "me", USER, f"the {USER}") else name
+
+    stated = (
+        Fact(subject=named(s), predicate="_".join(p.lower().split())[:100], object=named(o))
         for s, p, o in _rows(items, "facts", "subject", "predicate", "object")
-        if s and p and o
+        if p and named(s) != named(o)
+    )
+    facts = [fact for fact in map(grounds.fact, stated) if fact]
+    ends = [name for fact in facts for name in (fact.subject, fact.object)]
+    known_types = {kind.casefold(): kind for kind in types}
+    entities = [
+        Entity(name=named(name), type=known_types.get(kind.casefold(), prompts.OTHER_TYPE))
+        for name, kind in _rows(items, "entities", "name", "type")
+        if named(name) in ends or (grounds.is_own(name) and grounds.entity(name))
     ]
-    return Reading(Extraction(entities=tuple(entities), facts=tuple(facts)), older, kept)
-
-
-def joined(record: Record, parts: list[Reading]) -> Reading:
-    """Join the readings of a memory's parts, and make every end of a fact an entity."""
-    facts = dict.fromkeys(
-        f.model_copy(update={"memory_id": record.id})
-        for part in parts
-        for f in part.extraction.facts
-    )
-    ends = [Entity(name=name, type="thing") for f in facts for name in (f.subject, f.object)]
-    entities: dict[str, Entity] = {}
-    for entity in [*(e for part in parts for e in part.extraction.entities), *ends]:
-        entities.setdefault(entity.name.casefold(), entity)
-    kept = [part.distilled for part in parts]
+    entities += [
+        Entity(name=name, type="person" if name == speaker else prompts.OTHER_TYPE) for name in ends
+    ]
+    labels = dict.fromkeys(text_of(each) for item in items for each in _list(item, "replaces"))
+    claimed = [labelled[label] for label in labels if labelled.get(label, memory) != memory]
     return Reading(
-        Extraction(entities=tuple(entities.values()), facts=tuple(facts)),
-        tuple(dict.fromkeys(key for part in parts for key in part.replaces)),
-        None if None in kept else "\n".join(filter(None, kept)),
+        joined([Extraction(entities=tuple(entities), facts=tuple(facts))]),
+        note,
+        tuple(turn for turn in turns if turn.position in grounds.used),
+        tuple(outdating.believed(memory, claimed)),
     )
+
+
+def joined(parts: Sequence[Extraction]) -> Extraction:
+    """Join the extractions of a memory's parts, with each entity and fact once."""
+    entities: dict[str, Entity] = {}
+    for entity in (each for part in parts for each in part.entities):
+        entities.setdefault(entity.name.casefold(), entity)
+    facts = dict.fromkeys(fact for part in parts for fact in part.facts)
+    return Extraction(entities=tuple(entities.values()), facts=tuple(facts))
+
+
+def _list(item: Item, key: str) -> list[Any]:
+    value = item.get(key)
+    return value[:_MOST_ROWS] if isinstance(value, list) else []
+
+
+def _rows(items: Sequence[Item], key: str, *fields: str) -> Iterator[list[str]]:
+    for row in (row for item in items for row in _list(item, key) if isinstance(row, dict)):
+        yield [text_of(row.get(field)) for field in fields]

@@ -1,0 +1,94 @@
+"""Loads the memories that are to be read, and the rows that a model is shown beside them."""
+
+import time
+from collections.abc import Collection, Iterable
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from sqlalchemy import ColumnElement, Select, func, or_, select
+
+from langgraph_memory.ledger.database import Database
+from langgraph_memory.ledger.sessions import Change
+from langgraph_memory.memories import rows
+from langgraph_memory.memories.tables import memories
+
+SHORT = 1_000
+"""Only a memory up to this long gets a note or is outdated: a longer one says too many things."""
+_TURNS_BEFORE = 3
+
+
+class Source(NamedTuple):
+    """One version of a memory or a reply."""
+
+    position: int
+    stamp: int
+    id: str
+    text: str
+    author: str | None
+    thread_key: int | None
+    origin: str
+    kind: str
+    model: str | None
+    expires: float | None
+    labels: str | None
+    metadata: str | None
+    at: datetime
+    """In the user's zone."""
+
+    @property
+    def is_statement(self) -> bool:
+        """Whether it is a short thing that someone said, which may outdate another."""
+        return self.origin in ("add", "tool", "turn") and len(self.text) <= SHORT
+
+
+def query(session: str, *conditions: ColumnElement[bool]) -> Select[Any]:
+    """Select the columns that `source` needs, of a session's rows that have not expired."""
+    live = or_(memories.c.expires.is_(None), memories.c.expires > time.time())
+    wanted = (memories.c[name] for name in (*Source._fields, "utc_offset"))
+    return select(*wanted).where(memories.c.session == session, live, *conditions)
+
+
+def source(row: Any) -> Source:
+    return Source._make([*row[: len(Source._fields) - 1], rows.moment(row.at, row.utc_offset)])
+
+
+def unchanged(change: Change, sources: Iterable[Source]) -> set[int]:
+    """The positions of those that were not replaced or deleted while a model read them."""
+    stamps = {each.position: each.stamp for each in sources}
+    found: set[int] = set()
+    for page in rows.pages(stamps):
+        now = select(memories.c.position, memories.c.stamp).where(
+            memories.c.session == change.session, memories.c.position.in_(page)
+        )
+        found |= {at for at, stamp in change.connection.execute(now) if stamps[at] == stamp}
+    return found
+
+
+def turns_around(db: Database, session: str, memory: Source) -> list[Source]:
+    """The last turns before a message and the reply to it, if its model may be sent them."""
+    if memory.origin != "turn" or memory.thread_key is None:
+        return []
+    position = memories.c.position
+    thread = query(
+        session, memories.c.thread_key == memory.thread_key, memories.c.origin != "summary"
+    )
+    before = thread.where(position < memory.position).order_by(position.desc())
+    after = thread.where(position > memory.position).order_by(position)
+    found = [
+        *db.rows(before.limit(_TURNS_BEFORE)),
+        *(row for row in db.rows(after.limit(1)) if row.origin == "reply"),
+    ]
+    return [source(row) for row in found if row.model == memory.model]
+
+
+def statements(session: str, kinds: Collection[str], limit: int) -> Select[Any]:
+    """Select the newest memories that a later one may outdate."""
+    found = query(
+        session,
+        memories.c.origin.in_(("add", "tool", "turn")),
+        memories.c.kind.in_(kinds),
+        memories.c.key.is_(None),
+        memories.c.superseded_by.is_(None),
+        func.length(memories.c.text) <= SHORT,
+    )
+    return found.order_by(memories.c.position.desc()).limit(limit)

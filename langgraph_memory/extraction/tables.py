@@ -1,0 +1,23 @@
+"""The tables of extraction: what the models cost, and how far each session was improved."""
+
+from sqlalchemy import BigInteger, Column, Table, Text
+
+from langgraph_memory.ledger.tables import counter, metadata
+
+model_usage = Table(
+    "model_usage",
+    metadata,
+    Column("model", Text, primary_key=True),
+    counter("calls"),
+    counter("input_tokens"),
+    counter("output_tokens"),
+    counter("read_locally"),  # Memories that the model refused or could not read.
+)
+
+improvements = Table(
+    "improvements",
+    metadata,
+    Column("session", Text, primary_key=True),
+    Column("model", Text, primary_key=True),  # An app's model, or "" for the worker.
+    Column("position", BigInteger, nullable=False),  # The newest memory at the last run.
+)
