@@ -17,6 +17,7 @@ from langgraph_memory.search.vectors import Vectorizer
 from langgraph_memory.settings import Settings
 from langgraph_memory.twins import Steps
 from langgraph_memory.worker import queue
+from langgraph_memory.worker.asking import GraphReader
 from langgraph_memory.worker.launcher import Launcher
 from langgraph_memory.worker.waiting import Wait
 
@@ -32,6 +33,7 @@ class Backend:
         self.db = open_database(settings.location)
         with suppress(StoreError):  # A short program may end before the background does this.
             timers.run_due(self.db)
+        self.model = None
         self.launcher = Launcher(self.db, settings)
         self.vectorizer = Vectorizer(self.db, embeddings)
         self.upkeep = Upkeep(self.db, self.launcher, self.vectorizer)
@@ -67,10 +69,12 @@ class Backend:
 
     @contextmanager
     def removing(self, scope: Scope) -> Iterator[Change]:
-        """A transaction that deletes, and whose purge the worker then sees to."""
+        """A transaction that deletes. The background thread then clears the bytes."""
         with sessions.changing(self.db, scope) as change:
             yield change
-        self._wake()
+        with suppress(StoreError):  # The delete has succeeded, and must not look as if it failed.
+            if queue.needs_worker(self.db):
+                self.launcher.wake()
 
     def _wake(self) -> None:
         with suppress(StoreError):  # The write has succeeded, and must not look as if it failed.
@@ -80,20 +84,25 @@ class Backend:
     def wait(self, timeout: float | None) -> Wait:
         return Wait(self.db, self.launcher, timeout)
 
+    def graph_reader(self, timeout: float | None) -> GraphReader:
+        return GraphReader(self.db, self.settings, self.vectorizer, self.model, self.wait(timeout))
+
     def flush(self, key: str | None, timeout: float | None, *, embed: bool = True) -> Steps[None]:
         """Wait for one session's earlier writes and deletes, or for those of all."""
         wait, keys = self.wait(timeout), None if key is None else [key]
         timers.run_due(self.db)
         mark = queue.mark(self.db, keys)
-        queue.hurry(self.db, keys, mark)
-        if queue.needs_worker(self.db):
+        queue.hurry(self.db, keys)
+        queue.hurry_purges(self.db, keys)
+        if queue.backlog(self.db, keys, mark).waiting:
             self._wake()
+        # First, so that deleted text goes even if the embedder or the worker then fails.
+        yield from scrubbing.wait(self.db, key, timeout)
         if embed:
             yield from self.embed(keys, mark, wait)
         yield from wait.flushed(keys, mark)
-        if embed:  # The worker may have distilled some turns.
+        if embed:  # A memory that a model has given a note is embedded again.
             yield from self.embed(keys, mark, wait)
-        yield from scrubbing.wait(self.db, key, timeout)
 
     def embed(self, keys: Sequence[str] | None, mark: int, wait: Wait | None = None) -> Steps[None]:
         """Embed these sessions' rows, or all, from before a mark."""

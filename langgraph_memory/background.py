@@ -1,4 +1,4 @@
-"""The app's one background thread: it embeds, promotes turns, and keeps the worker going."""
+"""The app's one background thread: it embeds, promotes, expires, purges and wakes the worker."""
 
 import atexit
 import logging
@@ -8,8 +8,9 @@ import weakref
 from contextlib import suppress
 
 from langgraph_memory.conversations import timers
-from langgraph_memory.errors import LangGraphMemoryError
+from langgraph_memory.errors import LangGraphMemoryError, StoreError
 from langgraph_memory.forking import ForkAware
+from langgraph_memory.ledger import scrubbing
 from langgraph_memory.ledger.database import Database
 from langgraph_memory.search.vectors import Vectorizer
 from langgraph_memory.worker import queue
@@ -17,6 +18,7 @@ from langgraph_memory.worker.launcher import Launcher
 
 TICK = 0.5
 REST_AFTER_FAILURE = 2.0
+SCRUB_EVERY = 10.0
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +43,7 @@ class Upkeep(ForkAware):
         self._stopped = threading.Event()
         self._thread: threading.Thread | None = None
         self._unembedded: dict[str, None] = {}
-        self._resting_until = 0.0
+        self._resting_until = self._next_scrub = 0.0
         self._paused = self._forking = False
 
     def _pause(self) -> None:
@@ -70,12 +72,14 @@ class Upkeep(ForkAware):
         self._launcher.release()
 
     def stop(self) -> None:
-        """End the thread, at its next step."""
+        """End the thread at its next step, and clear the bytes of deletes that it has not seen."""
         self.abandon()
         # Python aborts if it ends while a thread is inside the local model.
         local = self._vectorizer.embedder.is_default
         if self._busy.acquire(timeout=10 * local):
             self._busy.release()
+        with suppress(StoreError):  # Then the next program that opens the store does it.
+            scrubbing.scrub(self._db)
 
     def _run(self) -> None:
         looked, pause = 0.0, TICK
@@ -86,14 +90,20 @@ class Upkeep(ForkAware):
                         return
                     if time.monotonic() - looked >= TICK:
                         looked = time.monotonic()
-                        timers.run_due(self._db)
-                        self._db.replan()
-                        if queue.needs_worker(self._db) or queue.needs_scrub(self._db):
-                            self._launcher.ensure()
+                        self._do_chores()
                     pause = 0.001 if self._embed() else TICK
             except LangGraphMemoryError as error:
                 log.debug("background work failed: %s", error)
                 self._resting_until, pause = time.monotonic() + REST_AFTER_FAILURE, TICK
+
+    def _do_chores(self) -> None:
+        if queue.needs_worker(self._db):
+            self._launcher.ensure()
+        timers.run_due(self._db)
+        self._db.replan()
+        if time.monotonic() >= self._next_scrub and scrubbing.is_due(self._db):
+            self._next_scrub = time.monotonic() + SCRUB_EVERY
+            scrubbing.scrub(self._db)
 
     def _make_way(self) -> None:
         if self._forking or self._stopped.is_set():

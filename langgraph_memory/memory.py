@@ -18,7 +18,7 @@ from langgraph_memory.memories.session_ids import scope_of, scopes_of
 from langgraph_memory.session import Session
 from langgraph_memory.twins import Steps, awaitable, blocking, twin
 from langgraph_memory.types import Status
-from langgraph_memory.worker import asking, queue
+from langgraph_memory.worker import queue
 
 if TYPE_CHECKING:
     from langchain_core.embeddings import Embeddings
@@ -207,7 +207,7 @@ class Memory:
         scopes = scopes_of(self.sessions() if sessions is None else sessions)
         if sessions is None and self.default.list(limit=1):
             scopes.append(DEFAULT)
-        return (yield from asking.visualize(self._backend, scopes, path, timeout))
+        return (yield from self._backend.graph_reader(timeout).visualize(scopes, path))
 
     def expect_many_users(self) -> None:
         """From now on, refuse a run that names no user. A run that names one does this too."""

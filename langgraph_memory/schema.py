@@ -8,6 +8,7 @@ from langgraph_memory.conversations.forgetting import (
 )
 from langgraph_memory.files import tables as files
 from langgraph_memory.files.sources import forgetting_passages
+from langgraph_memory.graph import tables as graph
 from langgraph_memory.ledger.tables import metadata
 from langgraph_memory.memories import tables as memories
 from langgraph_memory.memories.forgetting import Listener, listeners
@@ -18,4 +19,4 @@ from langgraph_memory.worker import tables as worker
 listeners.append(Listener(forgetting_passages))
 listeners.append(Listener(memories_forgotten, memories_replaced, session_erased))
 
-__all__ = ["conversations", "files", "memories", "metadata", "skills", "store", "worker"]
+__all__ = ["conversations", "files", "graph", "memories", "metadata", "skills", "store", "worker"]

@@ -21,7 +21,6 @@ from langgraph_memory.memories.filters import parse as parse_filters
 from langgraph_memory.memories.session_ids import scopes_of
 from langgraph_memory.twins import Steps, awaitable, blocking, twin
 from langgraph_memory.types import Answer, AskMode, Graph, Hit, IngestReport, Record
-from langgraph_memory.worker import asking
 
 if TYPE_CHECKING:
     from langgraph.checkpoint.base import BaseCheckpointSaver
@@ -425,16 +424,17 @@ class Session:
             only_context: Return what was retrieved instead of a model's answer.
             timeout: The most seconds to wait.
         """
-        return asking.ask(self._backend, self._keys, question, mode, only_context, timeout)
+        reader = self._backend.graph_reader(timeout)
+        return reader.ask(self._keys, question, mode, only_context, self.timezone)
 
     def _graph(self, *, timeout: float | None = None) -> Steps[Graph]:
         """Return the nodes and edges that cognee holds for this session alone."""
-        graphs = yield from asking.graphs(self._backend, [self._scope.key], [], timeout)
+        graphs = yield from self._backend.graph_reader(timeout).graphs([self._scope.key])
         return graphs[self._scope.key]
 
     def _visualize(self, path: str | PathLike[str], *, timeout: float | None = None) -> Steps[Path]:
         """Write one HTML page of this session's graph beside the shared one."""
-        return asking.visualize(self._backend, [self._scope], path, timeout)
+        return self._backend.graph_reader(timeout).visualize([self._scope], path)
 
     flush, aflush = blocking(_flush), awaitable(_flush)
     ask, aask = blocking(_ask), awaitable(_ask)

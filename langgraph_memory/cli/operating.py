@@ -4,7 +4,6 @@ import logging
 import os
 import signal
 import sys
-import time
 from typing import Annotated
 
 import typer
@@ -42,15 +41,11 @@ def status(
     max_age: Annotated[float, Option(help="Seconds that work may wait with no worker.")] = 60,
 ) -> None:
     """Show the queue and the workers. Exits with 1 if the store is unhealthy."""
-    from sqlalchemy import func, select
-
-    from langgraph_memory.ledger.tables import sessions
     from langgraph_memory.worker import queue
 
     db = run.ledger()
     now = queue.status(db, None)
-    purge = db.value(select(func.min(sessions.c.purge)).where(sessions.c.due.is_not(None)))
-    age = max(now.oldest_pending_seconds, time.time() - purge if purge else 0)
+    age = max(now.oldest_pending_seconds, queue.overdue_purge_seconds(db))
     problems = []
     if now.failed:
         problems.append(f"{count(now.failed)} parked; mend the cause, then run `retry`")

@@ -1,1 +1,1 @@
-"""The graph: the worker that turns waiting memories into facts and hands them to cognee."""
+"""The knowledge graph: its rows in the ledger, the cognee that builds them, and its page."""

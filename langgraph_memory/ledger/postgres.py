@@ -9,14 +9,12 @@ import hashlib
 import os
 import re
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sized
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from functools import partial
+from collections.abc import Iterable, Sized
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
 from sqlalchemy import Connection, Insert, MetaData, NullPool, Table, Tuple, create_engine, event
-from sqlalchemy.exc import DBAPIError
 from sqlalchemy.sql import operators
 from sqlalchemy.sql.compiler import SQLCompiler
 
@@ -162,26 +160,6 @@ class Postgres:
         # also let many small sessions talk it into scanning a large one.
         for table, column in connection.exec_driver_sql(_SAMPLED_TEXT).all():
             connection.exec_driver_sql(f"ALTER TABLE {table} ALTER {column} SET STATISTICS 0")
-
-    @contextmanager
-    def lock(self, name: str) -> Iterator[Callable[[], bool] | None]:
-        """Yield a check that the lock is still held, or None if another worker has it."""
-
-        def succeeds(statement: str) -> bool:
-            with suppress(DBAPIError):
-                return not holder.invalidated and bool(holder.exec_driver_sql(statement).scalar())
-            return False
-
-        try:
-            holder = self.engine.connect()
-        except DBAPIError:
-            raise StoreError(f"cannot connect to {self.name} to lock a session") from None
-        with holder:
-            won = succeeds(f"SELECT pg_try_advisory_lock({_lock_number(name)})")
-            try:
-                yield partial(succeeds, "SELECT 1") if won else None
-            finally:
-                succeeds("SELECT pg_advisory_unlock_all()")  # Closing frees it a little later.
 
     def replan(self, connection: Connection, tables: Iterable[str]) -> None:
         # Autovacuum would do this too, but a minute later.

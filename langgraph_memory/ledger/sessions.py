@@ -14,7 +14,6 @@ from sqlalchemy import (
     Double,
     bindparam,
     case,
-    delete,
     func,
     select,
     update,
@@ -24,7 +23,6 @@ from langgraph_memory.ledger.database import Database
 from langgraph_memory.ledger.prepared import Prepared
 from langgraph_memory.ledger.tables import sessions, store
 from langgraph_memory.settings import Settings
-from langgraph_memory.worker.tables import requests
 
 
 class Scope(NamedTuple):
@@ -82,7 +80,6 @@ _debounced = _tick.values(
 )
 _TICK, _TICK_AND_DEBOUNCE = Prepared(_tick), Prepared(_debounced)
 _SET = Prepared(update(sessions).where(sessions.c.key == bindparam("session")))
-_VOID = Prepared(delete(requests).where(requests.c.sessions.like(bindparam("pattern"))))
 
 
 @dataclass(slots=True)
@@ -103,14 +100,6 @@ class Change:
             )
         else:
             _SET(self.connection, {"session": self.session, **values})
-
-    def outdate(self, **values: Any) -> None:
-        """Note that the dataset holds text which must not be returned."""
-        self.set(stale=self.clock, **values)
-
-    def void_requests(self) -> None:
-        """Drop the questions that read this session. Whoever waits for one asks it again."""
-        _VOID(self.connection, {"pattern": f"%{self.session}%"})
 
 
 def lock(

@@ -2,7 +2,7 @@
 
 import os
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -97,11 +97,6 @@ class Sqlite:
     def create_tables(self, connection: Connection, metadata: MetaData) -> None:
         metadata.create_all(connection, checkfirst=False)
         slots.create(connection, metadata.tables.values())
-
-    @contextmanager
-    def lock(self, name: str) -> Iterator[Callable[[], bool] | None]:
-        """Hold a session for one worker. A folder has only one."""
-        yield lambda: True
 
     def replan(self, connection: Connection, tables: Iterable[str]) -> None:
         """Have statements planned afresh if a table has outgrown them. SQLite's never are."""

@@ -47,23 +47,23 @@ sessions = Table(
     Column("key", Text, primary_key=True),
     Column("name", AnyText),
     # Every change takes a tick of the session's clock, under this row's lock, so a reader that
-    # remembers one value finds all later changes. The next five columns hold such ticks.
+    # remembers one value finds all later changes. The next three columns hold such ticks.
     counter("clock"),
     counter("epoch"),  # Caches from before it are void.
     counter("removed"),  # The last removal of a memory.
-    counter("stale"),  # The last change to text that the dataset may hold.
-    counter("rebuilt"),  # The last time that the dataset was dropped.
     Column("scrub", BigInteger),  # The last delete whose bytes may be in the ledger's files.
-    Column("purge", Double),  # When the dataset is to be dropped and built again.
-    Column("calm", Double),  # Until when a delete that nobody waits for puts that off.
-    Column("due", Double),  # When the worker is next needed.
-    Column("deadline", Double),  # The latest `due` for the writes since the last batch.
+    # The queue; see `worker/queue.py`.
+    Column("due", Double),  # When its memories are next extracted.
+    Column("deadline", Double),  # The latest `due` for the writes since the last extraction.
     counter("waiting"),  # How many writes those are.
     Column("max_batch", Integer, nullable=False, server_default="256"),
-    Column("owner", Text),  # The worker that last claimed it.
-    Column("torn", Boolean, nullable=False, server_default=text("false")),  # Half written.
-    counter("failures"),  # Failed purges in a row.
-    Column("error", AnyText),
+    Column("build_due", Double),  # When its extracted memories next go into the graph.
+    Column("error", Text),  # Why its jobs last failed. It quotes no memory.
+    # Only for a cognee server; see `worker/uploading.py`.
+    Column("dataset", Text),
+    Column("purge_due", Double),
+    counter("purge_failures"),
     partial_index("sessions_due", "due", where="due IS NOT NULL"),
+    partial_index("sessions_build_due", "build_due", where="build_due IS NOT NULL"),
     partial_index("sessions_scrub", "scrub", where="scrub IS NOT NULL"),
 )

@@ -50,13 +50,6 @@ def get(db: Database, session: str, memory_id: str) -> Record | None:
     return rows.record(found[0]._mapping) if found and found[0].kind != "reply" else None
 
 
-def stands(db: Database, session: str, memory_id: str, mark: int) -> bool:
-    """Whether a memory is there, and was not replaced after the tick `mark`."""
-    same = (memories.c.session == session) & (memories.c.position == rows.position_of(memory_id))
-    unchanged = (memories.c.version == 1) | (memories.c.stamp <= mark)
-    return bool(db.rows(select(memories.c.id).where(same, unchanged)))
-
-
 def at_positions(db: Database, session: str, positions: Collection[int]) -> list[Any]:
     """The live rows among these, in any order."""
     return [

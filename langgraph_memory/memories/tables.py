@@ -49,9 +49,11 @@ memories = Table(
     Column("stamp", BigInteger, nullable=False),  # When its text was last written.
     Column("changed", BigInteger, nullable=False),  # When any column was last written.
     Column("fingerprint", LargeBinary, nullable=False),  # Equal for a repeat, or the same key.
-    Column("queued", Double),  # When it may next be tried; NULL once it is in the graph.
+    # Its job in the queue; see `worker/queue.py`.
+    Column("job", Text),  # "extract", "build", or NULL when there is nothing to do.
+    Column("queued", Double),  # When it entered the queue.
+    Column("retry_at", Double),  # When it is next tried, after a failure.
     counter("attempts"),
-    Column("split", Integer),  # The largest batch that it may lead, after a failure.
     Column("pinned", Boolean, nullable=False, server_default=false()),
     # Digests of the author, the thread and the source, because a user's text cannot be indexed.
     Column("author_key", BigInteger),
@@ -66,8 +68,8 @@ memories = Table(
     Column("vectors", AnyBytes),
     Index("memories_changed", "session", "changed"),
     Index("memories_fingerprint", "session", "fingerprint"),
-    partial_index("memories_queued", "session", "queued", "position", where="queued IS NOT NULL"),
-    partial_index("memories_failing", "session", "attempts", where="attempts > 0"),
+    partial_index("memories_job", "session", "job", "position", where="job IS NOT NULL"),
+    partial_index("memories_retrying", "session", "retry_at", where="retry_at IS NOT NULL"),
     partial_index("memories_unembedded", "session", "position", where="vectors IS NULL"),
     partial_index("memories_expires", "expires", where="expires IS NOT NULL"),
     partial_index(

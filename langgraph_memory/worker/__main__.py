@@ -3,25 +3,49 @@
 import os
 import sys
 import threading
+import time
+import traceback
 
 from langgraph_memory import settings
 from langgraph_memory.worker.process import run
+
+LOW_PRIORITY = 10
+
+
+def watch_app(orphaned: threading.Event) -> None:
+    """Set the event when the app closes our standard input, or ends.
+
+    On Windows this polls, because there a thread that is blocked on a pipe hangs the loading of
+    any native library that looks at the standard streams.
+    """
+    if sys.platform == "win32":
+        import _winapi
+
+        try:
+            while True:
+                _winapi.PeekNamedPipe(_winapi.GetStdHandle(_winapi.STD_INPUT_HANDLE))
+                time.sleep(0.2)
+        except OSError:
+            pass
+    else:
+        os.read(0, 1)
+    orphaned.set()
 
 
 def main(setup: str, patience: str) -> None:
     """Work at low priority, until idle."""
     if hasattr(os, "nice") and not os.nice(0):
-        os.nice(10)
+        os.nice(LOW_PRIORITY)
     orphaned = threading.Event()
-
-    def watch_parent() -> None:
-        os.read(0, 1)
-        orphaned.set()
-
-    threading.Thread(target=watch_parent, daemon=True).start()
+    threading.Thread(target=watch_app, args=[orphaned], daemon=True).start()
     run(settings.load(), setup=setup, orphaned=orphaned, patience=600 if patience == "wait" else 1)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
-    os._exit(0)  # Some of cognee's threads never end.
+    # `os._exit`, because a normal exit would wait for a model call, or for a thread of cognee's.
+    try:
+        main(*sys.argv[1:])
+    except Exception:
+        traceback.print_exc()
+        os._exit(1)
+    os._exit(0)

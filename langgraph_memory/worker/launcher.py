@@ -149,7 +149,9 @@ class Launcher(ForkAware):
             stdin=subprocess.PIPE,  # Its end tells the worker that this process has gone.
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
+            # Ctrl-C in the app's terminal must not reach the worker. Each platform ignores one.
             start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
         threading.Thread(target=self._reap, args=[self._child], daemon=True).start()
 

@@ -1,34 +1,39 @@
-"""The worker's loop: give each session its turn, and answer questions meanwhile."""
+"""The worker's two loops. One runs cognee. The other has all that must never wait for cognee."""
 
 import asyncio
 import logging
 import threading
 import time
 from collections.abc import Coroutine
-from typing import Any
+from concurrent import futures
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from langgraph_memory.conversations import timers
 from langgraph_memory.errors import StoreError
+from langgraph_memory.graph import cognee
 from langgraph_memory.graph.engine import describe
 from langgraph_memory.ledger import scrubbing
 from langgraph_memory.ledger.database import Database
-from langgraph_memory.memories import forgetting
 from langgraph_memory.settings import Settings
-from langgraph_memory.worker import claims, queue, requests
-from langgraph_memory.worker.batches import Batches
-from langgraph_memory.worker.engines import Engines
-from langgraph_memory.worker.serving import serve
+from langgraph_memory.worker import queue, requests
+from langgraph_memory.worker.building import Builder
+from langgraph_memory.worker.extracting import Extractor
+from langgraph_memory.worker.serving import Retriever
+from langgraph_memory.worker.uploading import Uploader
+
+if TYPE_CHECKING:
+    from langgraph_memory.graph.cognee.engine import EmbeddedEngine
 
 POLL = 0.025
-SESSIONS_AT_ONCE = 6
-"""Sessions overlap while they wait for a model. Twice as many run while someone asks."""
-QUESTIONS_AT_ONCE = 16
+QUICK_POLL, QUICK_SECONDS = 0.002, 5.0
+"""One question is often followed by another, so for a while the worker looks more often."""
 IDLE_WITH_APP = 60.0
 IDLE_ALONE = 2.0
 OUTAGE = 300.0
 """How long a worker whose app has gone waits for the store to come back."""
-CHORES = 1.0
-SCRUB = 1_800.0
+CHORES, RARE_CHORES = 1.0, 10.0
+REST_AFTER_FAILURE = 1.0
 GRACE = 20.0
 """How long work in flight may go on once the worker is told to stop."""
 
@@ -36,101 +41,140 @@ log = logging.getLogger(__name__)
 
 
 class Worker:
-    """Runs until it is stopped, worn out or, if an app started it, idle."""
+    """Runs until it is stopped or, if an app started it, idle.
+
+    Args:
+        db: The ledger.
+        settings: Where the graph is.
+        id: This worker's id.
+        scratch: A folder for cognee's own files.
+        orphaned: Set once the app that started this worker has gone; None if no app did.
+    """
 
     def __init__(
-        self, db: Database, settings: Settings, id: str, orphaned: threading.Event | None
+        self,
+        db: Database,
+        settings: Settings,
+        id: str,
+        scratch: Path,
+        orphaned: threading.Event | None,
     ) -> None:
-        self.id, self._db, self._orphaned = id, db, orphaned
-        self.engines = Engines(db, settings)
+        self.id, self._db, self._scratch, self._orphaned = id, db, scratch, orphaned
         self.stopped = False
-        self._batches = Batches(db, self.engines, id)
-        self._sessions: dict[str, asyncio.Task[None]] = {}
-        self._questions: dict[str, asyncio.Task[None]] = {}
-        self._resting: dict[str, float] = {}
-        self._busy_at = self._scrubbed_at = time.monotonic()
-        self._chores_at = 0.0
+        self._engine: EmbeddedEngine | None = None
+        self._opening = asyncio.Lock()
+        self._extractor = Extractor(db, id, on_server=bool(settings.cognee_url))
+        self._uploader = Uploader(db, id, settings) if settings.cognee_url else None
+        self._builder = Builder(db, id, self._open_engine)
+        self._retriever = Retriever(db, id, self._open_engine)
+        self._tasks: dict[str, asyncio.Task[None]] = {}
+        self._busy_at = self._reached_at = time.monotonic()
+        self._asked_at = self._looked_at = 0.0
 
     def stop(self) -> None:
         """Take no more work. Safe from a signal handler or another thread."""
         self.stopped = True
 
     def has_work(self) -> bool:
-        return queue.needs_worker(self._db) or requests.any_open(self._db)
+        return queue.needs_worker(self._db) or bool(requests.unanswered(self._db))
 
     async def run(self) -> None:
-        reached = time.monotonic()
-        while not (self.stopped or self.engines.worn_out or self._idle()):
-            try:
-                self._chores()
-                self._dispatch()
-                reached = time.monotonic()
-            except StoreError as error:  # A database that restarts, or a full disk.
-                log.warning("%s", error)
-                self._busy_at = time.monotonic()
-                if self._orphaned and self._orphaned.is_set() and self._busy_at - reached > OUTAGE:
-                    self.stop()
-                await asyncio.sleep(1)
-            if tasks := self._tasks():
-                await asyncio.wait(tasks, timeout=POLL, return_when=asyncio.FIRST_COMPLETED)
-            else:
-                await asyncio.sleep(POLL)
-        if tasks := self._tasks():
-            _, late = await asyncio.wait(tasks, timeout=GRACE if self.stopped else None)
+        self._busy_at, ended = time.monotonic(), threading.Event()
+        stage_one = asyncio.create_task(asyncio.to_thread(self._run_stage_one, ended))
+        try:
+            while not (self.stopped or stage_one.done() or self._idle()):
+                await self._step()
+        finally:
+            ended.set()
+        if self._tasks:
+            _, late = await asyncio.wait(self._tasks.values(), timeout=GRACE)
             for task in late:
                 task.cancel()
             await asyncio.gather(*late, return_exceptions=True)
-        await self.engines.close()
+        await stage_one
+        for each in (self._uploader, self._engine):
+            if each:
+                await each.close()
 
-    def _tasks(self) -> list[asyncio.Task[None]]:
-        return [*self._sessions.values(), *self._questions.values()]
+    async def _open_engine(self) -> "EmbeddedEngine":
+        async with self._opening:
+            self._engine = self._engine or await cognee.open_engine(self._scratch)
+            return self._engine
 
     def _idle(self) -> bool:
-        if self._tasks():
+        if self._tasks or self._extractor.turns:
             self._busy_at = time.monotonic()
         if self._orphaned is None:
             return False
         stay = IDLE_ALONE if self._orphaned.is_set() else IDLE_WITH_APP
         return time.monotonic() - self._busy_at > stay
 
-    def _chores(self) -> None:
-        now = time.monotonic()
-        if now - self._chores_at < CHORES:
-            return
-        self._chores_at = now
-        self._resting = {key: until for key, until in self._resting.items() if until > now}
-        timers.run_due(self._db)
-        forgetting.expire(self._db)
-        requests.drop_abandoned(self._db)
-        if queue.needs_worker(self._db):
-            self._busy_at = now
-        if now - self._scrubbed_at > SCRUB:
-            self._scrubbed_at = now
-            scrubbing.scrub(self._db)
+    async def _step(self) -> None:
+        try:
+            self._dispatch()
+        except StoreError:  # Stage 1 reports it.
+            await asyncio.sleep(REST_AFTER_FAILURE)
+        quick = time.monotonic() - self._asked_at < QUICK_SECONDS
+        await asyncio.sleep(QUICK_POLL if quick else POLL)
 
     def _dispatch(self) -> None:
-        while len(self._questions) < QUESTIONS_AT_ONCE and (
-            request := requests.take(self._db, self.id, besides=self._questions)
-        ):
-            self._spawn(self._questions, request[0], serve(self._db, self.engines, *request))
-        taken = len(self._sessions) + len(self._resting)
-        for key, urgent in claims.due_sessions(self._db, taken + SESSIONS_AT_ONCE):
-            free = len(self._sessions) < SESSIONS_AT_ONCE * (1 + urgent)
-            if free and key not in self._sessions and key not in self._resting:
-                self._spawn(self._sessions, key, self._take_turn(key))
+        now = time.monotonic()
+        if self._uploader:
+            for key in self._uploader.take_due(set(self._tasks)):
+                self._spawn(key, self._uploader.take_turn(key))
+            return
+        if "questions" not in self._tasks and (waiting := requests.unanswered(self._db)):
+            self._asked_at = now
+            self._spawn("questions", self._retriever.serve(waiting))
+        if "batch" not in self._tasks and now - self._looked_at >= POLL:
+            self._looked_at = now
+            if self._builder.due(extracting=bool(self._extractor.turns)):
+                self._spawn("batch", self._builder.run_batch())
 
-    async def _take_turn(self, key: str) -> None:
-        self._resting[key] = time.monotonic()  # Unless the turn goes well, until the next chores.
-        if await self._batches.take_turn(key):
-            self._resting.pop(key, None)
-
-    def _spawn(
-        self, tasks: dict[str, asyncio.Task[None]], name: str, work: Coroutine[Any, Any, None]
-    ) -> None:
-        def finished(task: asyncio.Task[None]) -> None:
-            del tasks[name]
-            if not task.cancelled() and (error := task.exception()):
+    def _spawn(self, name: str, work: Coroutine[Any, Any, None]) -> None:
+        async def run() -> None:
+            try:
+                await work
+            except Exception as error:  # Its jobs are still due, and are taken again.
                 log.warning("%s", describe(error))
+                await asyncio.sleep(REST_AFTER_FAILURE)
+            finally:
+                del self._tasks[name]
 
-        tasks[name] = asyncio.create_task(work)
-        tasks[name].add_done_callback(finished)
+        self._tasks[name] = asyncio.create_task(run())
+
+    def _run_stage_one(self, ended: threading.Event) -> None:
+        """Extract, promote, expire and purge. This has a thread, because cognee holds the other."""
+        chores_at = rare_chores_at = 0.0
+        while not (ended.is_set() or self.stopped):
+            now = time.monotonic()
+            try:
+                if now >= chores_at:
+                    chores_at = now + CHORES
+                    self._chores()
+                if now >= rare_chores_at:
+                    rare_chores_at = now + RARE_CHORES
+                    self._rare_chores()
+                self._extractor.dispatch()
+                self._reached_at = now
+            except StoreError as error:  # A database that restarts, or a full disk.
+                log.warning("%s", error)
+                self._busy_at = now
+                if self._orphaned and self._orphaned.is_set() and now - self._reached_at > OUTAGE:
+                    self.stop()
+                ended.wait(REST_AFTER_FAILURE)
+            if running := self._extractor.turns.values():
+                futures.wait(running, POLL, futures.FIRST_COMPLETED)
+            else:
+                ended.wait(POLL)
+        futures.wait(self._extractor.turns.values(), GRACE)
+
+    def _chores(self) -> None:
+        timers.run_due(self._db)
+        if queue.needs_worker(self._db):
+            self._busy_at = time.monotonic()
+
+    def _rare_chores(self) -> None:
+        scrubbing.scrub(self._db)
+        queue.follow_clock(self._db)
+        requests.drop_abandoned(self._db)

@@ -1,4 +1,4 @@
-"""A worker's life as a process: its lock, its heartbeat, its signals and its end."""
+"""A worker's life as a process: its locks, its heartbeat, its signals and its end."""
 
 import asyncio
 import logging
@@ -9,8 +9,10 @@ import sys
 import threading
 import time
 from contextlib import nullcontext, suppress
+from itertools import count
+from pathlib import Path
 
-from filelock import Timeout
+from filelock import FileLock, Timeout
 from sqlalchemy import update
 
 from langgraph_memory.errors import StoreError
@@ -23,6 +25,11 @@ from langgraph_memory.settings import Settings
 from langgraph_memory.worker import workers
 from langgraph_memory.worker.launcher import worker_lock
 from langgraph_memory.worker.loop import Worker
+
+SWITCH_SECONDS = 0.0005
+"""How long cognee may keep Python's lock from a thread that is inside a write transaction."""
+
+log = logging.getLogger(__name__)
 
 
 def run(
@@ -42,28 +49,40 @@ def run(
     """
     os.umask(0o077)
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    if not settings.on_postgres and orphaned and not os.path.isdir(settings.location):  # noqa: PTH112
+    sys.setswitchinterval(SWITCH_SECONDS)
+    if not settings.on_postgres and orphaned and not Path(settings.location).is_dir():
         return
     db = open_database(settings.location)
-    lock = worker_lock(db)
+    lock, loop = worker_lock(db), asyncio.new_event_loop()
+    # Workers that an operator starts share a Postgres ledger, by leases.
+    alone = orphaned is not None or db.dialect.one_writer
+    scratch, _scratch_lock = None, None
     while True:
         try:
-            # Workers that an operator starts share a Postgres ledger session by session.
-            alone = lock.acquire(patience) if orphaned or db.dialect.one_writer else nullcontext()
+            held = lock.acquire(patience) if alone else nullcontext()
         except Timeout:
             return
-        with alone:
-            worker = Worker(db, settings, secrets.token_hex(8), orphaned)
-            _work(db, worker, setup)
+        with held:
+            if scratch is None:
+                scratch, _scratch_lock = _free_folder(db.dialect.folder)
+            worker = Worker(db, settings, secrets.token_hex(8), scratch, orphaned)
+            _work(db, worker, setup, loop)
         # An app that saw the lock just before it was released counts on this worker.
-        if worker.stopped or (orphaned and not worker.has_work()):
+        if worker.stopped or not worker.has_work():
             return
-        if worker.engines.opened:  # cognee is set up once in a process, and only grows.
-            db.close()
-            os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
 
 
-def _work(db: Database, worker: Worker, setup: str | None) -> None:
+def _free_folder(parent: Path) -> tuple[Path, FileLock]:
+    """A scratch folder that no live worker uses, and the lock that keeps it ours."""
+    for number in count():
+        lock = FileLock(parent / f"scratch-{number}.lock")
+        with suppress(Timeout):
+            lock.acquire(blocking=False)
+            break
+    return parent / f"scratch-{number}", lock
+
+
+def _work(db: Database, worker: Worker, setup: str | None, loop: asyncio.AbstractEventLoop) -> None:
     for each in (signal.SIGTERM, signal.SIGINT):
         signal.signal(each, lambda *_: worker.stop())
     done = threading.Event()
@@ -73,7 +92,7 @@ def _work(db: Database, worker: Worker, setup: str | None) -> None:
     heart = threading.Thread(target=_beat, args=(db, worker, setup, done), daemon=True)
     heart.start()
     try:
-        asyncio.new_event_loop().run_until_complete(worker.run())
+        loop.run_until_complete(worker.run())
         with suppress(StoreError):  # The next worker or `flush` does it then.
             scrubbing.scrub(db)
     except Exception as error:
@@ -88,11 +107,11 @@ def _work(db: Database, worker: Worker, setup: str | None) -> None:
 
 
 def _beat(db: Database, worker: Worker, setup: str | None, done: threading.Event) -> None:
-    """On a thread, because cognee holds the event loop for seconds at a time."""
+    """On a thread, so that no work can delay it."""
     last = time.monotonic()
     while not done.wait(0.2):
         if db.dialect.removed():
-            logging.getLogger(__name__).error("the store at %s was removed", db.dialect.name)
+            log.error("the store at %s was removed", db.dialect.name)
             os._exit(0 if setup else 1)
         with suppress(StoreError):
             if setup and workers.must_retire(db, worker.id):

@@ -1,29 +1,75 @@
-"""The debounce queue as the app sees it: the rows that are not yet in the graph."""
+"""The queue as the app sees it. A memory's job is in one of these states:
+
+    add, update ──▶ extract ──▶ build ──▶ (in the graph)
+                       │ ▲       │ ▲
+                       ▼ │       ▼ │
+                  retrying, and after five failures parked
+
+`extract` waits for the session's debounce, in `sessions.due`. `build` waits only for its turn, in
+`sessions.build_due`. A job that is retrying or parked has a `retry_at`.
+"""
 
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, func, literal_column, or_, select, true, update
+from sqlalchemy import (
+    ColumnElement,
+    Double,
+    bindparam,
+    case,
+    exists,
+    func,
+    or_,
+    select,
+    true,
+    union,
+    update,
+)
 
+from langgraph_memory.extraction import usage
 from langgraph_memory.ledger.database import Database
+from langgraph_memory.ledger.prepared import Prepared
 from langgraph_memory.ledger.sessions import Scope, changing, sooner
 from langgraph_memory.ledger.tables import sessions, store
+from langgraph_memory.memories import queueing, rows
+from langgraph_memory.memories.queueing import BUILD, EXTRACT, OUTDATED
 from langgraph_memory.memories.tables import memories
 from langgraph_memory.types import Status
 from langgraph_memory.worker import workers
 
 PARKED = 5
-"""After this many failures a row is parked: it is tried only now and then, and nobody waits."""
+"""After this many failures a job is parked: it is tried only now and then, and nobody waits."""
+
+LONGEST_WAIT = 600.0
+"""The most seconds that a job which is not parked waits for its next try."""
 
 URGENT = 0.0
-"""The `due` of a session for which a question waits."""
+"""The due time of a session for which someone waits."""
 
-QUEUED = memories.c.queued.is_not(None)
-FAILING = memories.c.attempts > literal_column(
-    "0"
-)  # A bound value would not match the partial index.
+QUEUED = memories.c.job.is_not(None)
+RETRYING = memories.c.retry_at.is_not(None)
+NOW = bindparam("now", type_=Double)
+READY = or_(
+    memories.c.retry_at.is_(None),
+    memories.c.retry_at <= NOW,
+    # No wait is this long, so the clock has been put back.
+    (memories.c.attempts < PARKED) & (memories.c.retry_at > NOW + LONGEST_WAIT + 60),
+)
+DUE = {EXTRACT: sessions.c.due, BUILD: sessions.c.build_due}
 Keys = Collection[str] | None
+
+_NEXT_TURNS = [
+    Prepared(
+        select(sessions.c.key)
+        .where(
+            due.is_not(None),
+            (due < NOW + 60) | sessions.c.deadline.is_not(None) | sessions.c.error.is_(None),
+        )
+        .limit(1)
+    )
+    for due in DUE.values()
+]
 
 
 def backoff(attempts: int) -> float:
@@ -37,69 +83,58 @@ def _among(column: ColumnElement[Any], keys: Keys) -> ColumnElement[bool]:
     return true() if keys is None else column.in_(keys)
 
 
+def _scheduled(condition: ColumnElement[bool]) -> Any:
+    """The keys of the sessions that have a turn to come and meet a condition."""
+    return union(*(select(sessions.c.key).where(d.is_not(None), condition) for d in DUE.values()))
+
+
 def needs_worker(db: Database) -> bool:
     """Whether any work waits that is not parked."""
-    soon = or_(
-        sessions.c.due < time.time() + 60,
-        sessions.c.deadline.is_not(None),
-        sessions.c.error.is_(None),
-    )
-    return (
-        db.value(select(sessions.c.key).where(sessions.c.due.is_not(None), soon).limit(1))
-        is not None
-    )
-
-
-def needs_scrub(db: Database) -> bool:
-    return (
-        db.value(select(sessions.c.scrub).where(sessions.c.scrub.is_not(None)).limit(1)) is not None
-    )
+    return any(db.rows(turns, {"now": time.time()}) for turns in _NEXT_TURNS)
 
 
 def mark(db: Database, keys: Keys) -> int:
     """A tick that no write so far is later than."""
-    return int(
-        db.value(select(func.max(sessions.c.clock)).where(_among(sessions.c.key, keys))) or 0
-    )
+    latest = select(func.max(sessions.c.clock)).where(_among(sessions.c.key, keys))
+    return int(db.value(latest) or 0)
 
 
-def hurry(db: Database, keys: Keys, mark: int, *, refresh: bool = False) -> None:
-    """End the debounce. With `refresh`, stale datasets are built again too, and go first.
+def hurry(db: Database, keys: Keys) -> None:
+    """End the debounce. Sessions that are named also go to the front of the line."""
+    now = time.time()
+    turn = now if keys is None else URGENT
+    for job, due in DUE.items():
+        ready = exists().where(memories.c.session == sessions.c.key, memories.c.job == job, READY)
+        late = _among(sessions.c.key, keys) & (due > turn) & ready
+        found = db.rows(select(sessions.c.key).where(late), {"now": now})
+        _update_each(db, [row.key for row in found], late, {due.name: turn})
 
-    A dataset that was dropped after `mark` is left to finish, whatever has changed since.
-    """
-    now, undropped = time.time(), sessions.c.rebuilt <= mark
-    turn = URGENT if refresh else now
-    if refresh:
-        stale = (
-            _among(sessions.c.key, keys)
-            & (sessions.c.stale > sessions.c.rebuilt)
-            & sessions.c.purge.is_(None)
-            & undropped
-        )
-        for row in db.rows(select(sessions.c.key).where(stale)):
-            db.change(
-                update(sessions).where(sessions.c.key == row.key, stale).values(purge=now, due=now)
-            )
-    due = update(sessions).values(
-        due=sooner(sessions.c.due, turn), deadline=sooner(sessions.c.deadline, now)
-    )
-    put_off = (sessions.c.purge > now) & undropped
-    purge = update(sessions).where(put_off, sessions.c.failures == 0).values(purge=now)
-    later = (sessions.c.due > turn) | (sessions.c.due.is_not(None) & put_off)
-    # A session that only waits out a backoff is left to it.
-    waiting = _among(sessions.c.key, keys) & later & (sessions.c.failures == 0)
-    waiting &= (
-        sessions.c.error.is_(None)
-        | sessions.c.deadline.is_not(None)
-        | sessions.c.purge.is_not(None)
-        | (sessions.c.due <= now)
-    )
-    if found := db.rows(select(sessions.c.key).where(waiting).order_by(sessions.c.key)):
+
+def _update_each(
+    db: Database, keys: list[str], condition: ColumnElement[bool], values: rows.Values
+) -> None:
+    one = update(sessions).where(sessions.c.key == bindparam("session"), condition).values(values)
+    for page in rows.pages(sorted(keys)):  # In one order, so that two callers cannot deadlock.
         with db.write() as connection:
-            for row in found:  # In one order, so that two callers cannot deadlock.
-                connection.execute(due.where(sessions.c.key == row.key, waiting))
-                connection.execute(purge.where(sessions.c.key == row.key))
+            connection.execute(one, [{"session": key, "now": time.time()} for key in page])
+
+
+def hurry_purges(db: Database, keys: Keys, *, replaced_too: bool = False) -> None:
+    """Have a cognee server drop deleted text now, and if asked, text that was only replaced."""
+    pending = sessions.c.dataset == OUTDATED if replaced_too else sessions.c.purge_due.is_not(None)
+    pending &= _among(sessions.c.key, keys) & (sessions.c.purge_failures == 0)
+    found = db.rows(_scheduled(pending) if keys is None else select(sessions.c.key).where(pending))
+    urgent = {"purge_due": URGENT, "build_due": URGENT}
+    _update_each(db, [row.key for row in found], pending, urgent)
+
+
+def follow_clock(db: Database) -> None:
+    """If the clock has been put back, bring forward the turns that were set by its old time."""
+    soon = time.time() + 60
+    ahead = (sessions.c.clock > soon * 1e6) & or_(*(due > soon for due in DUE.values()))
+    for keys in rows.pages(row.key for row in db.rows(_scheduled(ahead))):
+        hurry(db, keys)
+        hurry_purges(db, keys)
 
 
 class Backlog(NamedTuple):
@@ -110,73 +145,56 @@ class Backlog(NamedTuple):
 
 
 def backlog(db: Database, keys: Keys, mark: int, *, patience: int = PARKED) -> Backlog:
-    """Rows that have failed `patience` times count as parked."""
-    # A purge queues its rows in the step that ends it, so purges are looked at first.
-    purging = (
-        _among(sessions.c.key, keys)
-        & sessions.c.due.is_not(None)
-        & sessions.c.purge.is_not(None)
-        & (sessions.c.rebuilt <= mark)
+    """Jobs that have failed `patience` times count as parked."""
+    # A purge queues its memories in the step that ends it, so purges are looked at first.
+    purging = select(sessions.c.purge_failures).where(
+        _among(sessions.c.key, keys),
+        sessions.c.build_due.is_not(None),
+        (sessions.c.purge_due <= time.time()) | (sessions.c.purge_failures > 0),
     )
-    failures = [row.failures for row in db.rows(select(sessions.c.failures).where(purging))]
+    failures = [row.purge_failures for row in db.rows(purging)]
     earlier = _among(memories.c.session, keys) & (memories.c.stamp <= mark)
-    waiting = any(count < patience for count in failures) or db.rows(
-        select(memories.c.session).where(QUEUED, earlier, memories.c.attempts < patience).limit(1)
-    )
-    parked = db.value(select(func.count()).where(FAILING, earlier, memories.c.attempts >= patience))
-    return Backlog(bool(waiting), parked + sum(count >= patience for count in failures))
-
-
-def unpurged(db: Database, keys: Keys) -> set[str]:
-    """The sessions whose dataset holds outdated text because its purge fails."""
-    return {
-        row.key
-        for row in db.rows(
-            select(sessions.c.key).where(_among(sessions.c.key, keys), sessions.c.failures > 0)
-        )
-    }
-
-
-def outdated(db: Database, keys: Keys) -> Sequence[Any]:
-    """The sessions whose dataset holds outdated text. `purge` is set if some was deleted."""
-    return db.rows(
-        select(sessions.c.key, sessions.c.purge).where(
-            _among(sessions.c.key, keys), sessions.c.stale > sessions.c.rebuilt
-        )
-    )
+    unfinished = select(memories.c.session).where(QUEUED, earlier, memories.c.attempts < patience)
+    if any(count < patience for count in failures) or db.rows(unfinished.limit(1)):
+        return Backlog(waiting=True, parked=0)
+    parked = db.value(select(func.count()).where(RETRYING, earlier))
+    return Backlog(waiting=False, parked=parked + len(failures))
 
 
 def retry(db: Database, *, forgive: bool) -> int:
-    """Try failing work again now, and count the rows that were parked.
+    """Try failing work again now, and count the memories that were parked.
 
     Without `forgive` that is one more try, after which they are parked again.
     """
-    parked, now = 0, time.time()
-    troubled = select(sessions.c.key).where(
-        sessions.c.due.is_not(None), sessions.c.error.is_not(None)
-    )
-    for row in db.rows(troubled):
-        with changing(db, Scope(row.key)) as change:
-            failing = (memories.c.session == row.key) & FAILING
-            parked += change.connection.execute(
-                select(func.count()).where(failing, memories.c.attempts >= PARKED)
-            ).scalar_one()
+    parked = 0
+    for (key,) in db.rows(_scheduled(sessions.c.error.is_not(None))):
+        with changing(db, Scope(key)) as change:
+            failing = (memories.c.session == key) & RETRYING
+            if not forgive:  # A provider that asked for a wait still gets it.
+                failing &= memories.c.attempts > 0
+            counted = select(func.count()).where(failing, memories.c.attempts >= PARKED)
+            parked += change.connection.execute(counted).scalar_one()
             attempts = 0 if forgive else sooner(memories.c.attempts, PARKED - 1)
             change.connection.execute(
-                update(memories).where(failing).values(queued=now, attempts=attempts, split=None)
+                update(memories).where(failing).values(retry_at=change.now, attempts=attempts)
             )
-            change.set(
-                due=now, failures=0, purge=sessions.c.purge - sessions.c.purge + now
-            )  # NULL stays NULL.
+            purge_due = case((sessions.c.purge_due.is_not(None), URGENT))
+            change.set(due=change.now, build_due=change.now, purge_due=purge_due, purge_failures=0)
     return parked
 
 
 def rebuild(db: Database) -> None:
-    """Have every dataset dropped and built again from the ledger, by whichever engine comes."""
+    """Have the graph built again from the ledger's facts, by whichever engine comes."""
     db.change(update(store).values(engine=None))
-    for row in db.rows(select(sessions.c.key).where(sessions.c.owner.is_not(None))):
-        with changing(db, Scope(row.key)) as change:
-            change.outdate(purge=change.now, due=change.now, failures=0)
+    for (key,) in db.rows(select(sessions.c.key)):
+        # A memory with neither facts nor a job is kept out of the graph.
+        built = select(memories.c.position).where(
+            memories.c.session == key, memories.c.facts.is_not(None)
+        )
+        for page in rows.pages(row.position for row in db.rows(built)):
+            with changing(db, Scope(key)) as change:
+                queueing.requeue(change, page)
+                queueing.purge(change, 0)
 
 
 def batches(db: Database) -> int:
@@ -184,37 +202,42 @@ def batches(db: Database) -> int:
 
 
 def last_error(db: Database, keys: Keys = None) -> str | None:
-    troubled = (
-        sessions.c.due.is_not(None) & sessions.c.error.is_not(None) & _among(sessions.c.key, keys)
-    )
+    troubled = _scheduled(sessions.c.error.is_not(None) & _among(sessions.c.key, keys))
+    newest = select(sessions.c.error).where(sessions.c.key.in_(troubled))
     error: str | None = db.value(select(store.c.error))
-    return error or db.value(
-        select(sessions.c.error).where(troubled).order_by(sessions.c.clock.desc()).limit(1)
-    )
+    return error or db.value(newest.order_by(sessions.c.clock.desc()).limit(1))
+
+
+def overdue_purge_seconds(db: Database) -> float:
+    """For how long the oldest delete that a cognee server still holds has waited for a worker."""
+    waiting = sessions.c.build_due.is_not(None) & (sessions.c.purge_due <= time.time())
+    tick = db.value(select(func.min(sessions.c.removed)).where(waiting))
+    return time.time() - tick / 1e6 if tick else 0.0
 
 
 def status(db: Database, problem: str | None) -> Status:
     """`problem` is what this process knows to be wrong."""
-    queued, oldest = db.rows(select(func.count(), func.min(memories.c.queued)).where(QUEUED))[0]
-    failing = select(
-        func.count().filter(memories.c.attempts >= PARKED), func.min(memories.c.stamp)
-    ).where(FAILING)
-    parked, stamp = db.rows(failing)[0]
-    now = time.time()
-    # A failing row's `queued` is its next try, but its stamp is about when it was written.
-    since = min(now, oldest or now, stamp / 1e6 if stamp else now)
-    purging = sessions.c.scrub.is_not(None) | (
-        sessions.c.due.is_not(None) & sessions.c.purge.is_not(None)
+    is_parked = memories.c.attempts >= PARKED
+    counts = select(
+        func.count().filter(~is_parked),
+        func.count().filter(is_parked),
+        func.min(memories.c.queued).filter(~is_parked),
     )
-    batches, model_calls = db.rows(select(store.c.batches, store.c.model_calls))[0]
+    pending, parked, oldest = db.rows(counts.where(QUEUED))[0]
+    purging = union(
+        select(sessions.c.key).where(sessions.c.scrub.is_not(None)),
+        select(sessions.c.key).where(
+            sessions.c.build_due.is_not(None), sessions.c.purge_due.is_not(None)
+        ),
+    )
     errors = [error for error in (problem, last_error(db)) if error]
     return Status(
-        pending=max(queued - parked, 0),
+        pending=pending,
         failed=parked,
-        oldest_pending_seconds=now - since if queued > parked else 0.0,
-        purges=db.value(select(func.count()).where(purging)),
+        oldest_pending_seconds=max(time.time() - oldest, 0.0) if pending else 0.0,
+        purges=len(db.rows(purging)),
         last_error="; ".join(errors) or None,
         workers=workers.live(db),
-        batches=batches,
-        model_calls=model_calls,
+        batches=batches(db),
+        model_calls=usage.totals(db).calls,
     )

@@ -1,73 +1,63 @@
-"""The worker's answers to `ask` and `visualize`."""
+"""The worker's side of `ask`: runs a retriever on each session, and merges what they find."""
 
 import asyncio
-from collections.abc import Sequence
+import heapq
+from collections.abc import Awaitable, Callable
+from itertools import islice
+from typing import TYPE_CHECKING
 
-from sqlalchemy import select
-
-from langgraph_memory.errors import GraphError, ModelError
 from langgraph_memory.graph.engine import describe
+from langgraph_memory.graph.index import GraphIndexes
 from langgraph_memory.ledger.database import Database
-from langgraph_memory.ledger.tables import sessions
-from langgraph_memory.worker import claims, queue, requests
-from langgraph_memory.worker.engines import Engines
-from langgraph_memory.worker.requests import Message
+from langgraph_memory.worker import requests
+from langgraph_memory.worker.requests import Reply, Request
+from langgraph_memory.worker.workers import Leases
 
-_RETRIES = 3
-_POLL = 0.05
+if TYPE_CHECKING:
+    from langgraph_memory.graph.cognee.engine import EmbeddedEngine
 
-
-async def serve(
-    db: Database, engines: Engines, request: str, keys: Sequence[str], body: Message
-) -> None:
-    """Answer one request, with its result or with its error."""
-    try:
-        reply = await _between_writes(db, engines, request, keys, body)
-    except Exception as error:
-        reply = {"error": describe(error), "by_model": isinstance(error, ModelError)}
-    requests.answer(db, request, reply)
+PASSAGE_MODES = ("chunks", "summaries", "rag_completion")
+"""These read no entity and no fact, and give ten passages where the others give up to twenty."""
 
 
-async def _between_writes(
-    db: Database, engines: Engines, request: str, keys: Sequence[str], body: Message
-) -> Message:
-    """Another worker may be creating a dataset, so a read that fails beside a write is repeated."""
-    read = _ask if "question" in body else _graph
-    torn = select(sessions.c.key).where(sessions.c.key.in_(keys), sessions.c.torn).limit(1)
-    for _ in range(_RETRIES):
-        batches = queue.batches(db)
-        try:
-            return await read(db, engines, keys, body)
-        except GraphError:
-            # In this order, since a write ends by clearing the one and counting the other.
-            if not db.rows(torn) and queue.batches(db) == batches:
-                raise
-        while db.rows(torn):
-            if requests.reply_to(db, request) is None:
-                return {}  # Nobody waits for it any more.
-            await asyncio.sleep(_POLL)
-    return await read(db, engines, keys, body)
+class Retriever:
+    """Answers requests, one at a time."""
 
+    def __init__(
+        self, db: Database, worker: str, engine: Callable[[], Awaitable["EmbeddedEngine"]]
+    ) -> None:
+        self._db, self._engine = db, engine
+        self._leases = Leases(db, worker, "ask")
+        self._indexes = GraphIndexes(db)
 
-async def _ask(db: Database, engines: Engines, keys: Sequence[str], body: Message) -> Message:
-    owners = {engines.dataset(key): key for key in keys}
-    async with engines.reading(keys) as engine:
-        reply = await engine.ask(
-            [*owners, *body["datasets"]],
-            body["question"],
-            body["mode"],
-            body["model"],
-            body["only_context"],
-        )
-    if reply.model_calls:
-        claims.count_model_calls(db, reply.model_calls)
-    sources = [(owners[dataset], each) for dataset, each in reply.sources if dataset in owners]
-    return {"text": reply.text, "sources": sources}
+    async def serve(self, waiting: list[Request]) -> None:
+        """Answer the requests that no other worker has, with a result or with an error."""
+        for request in waiting:
+            if not self._leases.take([request.id]):
+                continue
+            try:
+                reply = await self._search(request)
+            except Exception as error:
+                reply = Reply(error=describe(error))
+            with self._db.write() as connection:
+                requests.answer(connection, request.id, reply)
+                self._leases.release(connection, [request.id])
 
-
-async def _graph(db: Database, engines: Engines, keys: Sequence[str], body: Message) -> Message:
-    graphs = []
-    for key in keys:
-        async with engines.writing(key) as engine:
-            graphs.append((await engine.graph(engines.dataset(key))).model_dump(mode="json"))
-    return {"graphs": graphs}
+    async def _search(self, request: Request) -> Reply:
+        engine = await self._engine()
+        question, vector = request.question, request.vector
+        passages_only = question.mode in PASSAGE_MODES
+        found, unembedded = [], {}
+        for key in question.sessions:
+            index = await asyncio.to_thread(self._indexes.get, key, len(vector))
+            if index.unembedded and question.strict and not passages_only:
+                unembedded[key] = sorted(index.unembedded)
+            elif index.parts and not unembedded:
+                found.append(
+                    await engine.retrieve(key, index, question.mode, vector, question.period)
+                )
+        if unembedded:
+            return Reply(unembedded=unembedded)
+        # A merge keeps each retriever's own order, which a sort by distance would lose.
+        merged = heapq.merge(*found, key=lambda ranked: ranked[0])
+        return Reply(leads=[lead for _, lead in islice(merged, 10 if passages_only else 20)])

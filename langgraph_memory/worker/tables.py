@@ -1,27 +1,18 @@
-"""The tables of the workers, and of the questions that wait for them."""
+"""The tables of the workers, of what each is working on, and of the questions for them."""
 
 from sqlalchemy import (
     BigInteger,
     Boolean,
     Column,
     Double,
+    ForeignKey,
+    LargeBinary,
     Table,
     Text,
-    text,
+    false,
 )
 
 from langgraph_memory.ledger.tables import metadata
-
-requests = Table(
-    "requests",  # Questions for the worker, kept only until they are answered.
-    metadata,
-    Column("id", Text, primary_key=True),
-    Column("sessions", Text, nullable=False),  # The keys that it reads, joined by spaces.
-    Column("asked", Double, nullable=False),
-    Column("owner", Text),
-    Column("body", Text, nullable=False),
-    Column("reply", Text),
-)
 
 workers = Table(
     "workers",
@@ -30,6 +21,24 @@ workers = Table(
     Column("host", Text, nullable=False),
     Column("pid", BigInteger, nullable=False),
     Column("seen", Double, nullable=False),
-    Column("setup", Text),  # A hash of a launched worker's keys and endpoints.
-    Column("retire", Boolean, nullable=False, server_default=text("false")),
+    Column("setup", Text),  # A hash of the keys and endpoints of a worker that an app started.
+    Column("retire", Boolean, nullable=False, server_default=false()),
+)
+
+leases = Table(
+    "leases",  # A lease lasts until it is released, or its worker's heartbeat stops.
+    metadata,
+    Column("job", Text, primary_key=True),
+    Column("key", Text, primary_key=True),  # Of a session, or of a request.
+    Column("worker", Text, ForeignKey(workers.c.id, ondelete="CASCADE"), nullable=False),
+)
+
+requests = Table(
+    "requests",  # Kept only until they are answered. They hold no text of a user's.
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("asked", Double, nullable=False),
+    Column("vector", LargeBinary, nullable=False),  # The question's, as float32.
+    Column("body", Text, nullable=False),
+    Column("reply", Text),
 )

@@ -1,174 +1,132 @@
-"""The engine that runs cognee in this process."""
+"""cognee in this process: our adapters plugged in, and its own database kept as scratch."""
 
 import asyncio
-import gc
-import json
+import errno
+import os
 import shutil
-import time
-from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import asynccontextmanager
+import traceback
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
-from typing import Any, Protocol
-from uuid import UUID
+from typing import Any
 
-import psutil  # type: ignore[import-untyped, unused-ignore]
-from cognee.context_global_variables import set_database_global_context_variables
-from cognee.infrastructure.databases.graph import get_graph_engine
-from cognee.infrastructure.databases.graph.get_graph_engine import _create_graph_engine
-from cognee.infrastructure.databases.relational import get_relational_engine
-from cognee.infrastructure.databases.vector.create_vector_engine import _create_vector_engine
+from cognee.infrastructure.databases.graph import use_graph_adapter
+from cognee.infrastructure.databases.relational import Base, get_relational_engine
+from cognee.infrastructure.databases.vector import use_vector_adapter
+from cognee.modules.data.models import Data
+from cognee.modules.pipelines.models import PipelineRun
+from cognee.modules.users.methods import get_default_user
+from sqlalchemy import delete
 
-from langgraph_memory.errors import ModelError
-from langgraph_memory.graph.cognee import datasets as tables
-from langgraph_memory.graph.cognee.answer import answer
-from langgraph_memory.graph.cognee.build import build
-from langgraph_memory.graph.cognee.failures import guarded
-from langgraph_memory.graph.cognee.retrieval import Evidence, retrieve
-from langgraph_memory.graph.cognee.vectors import known_vectors, load_model
-from langgraph_memory.graph.engine import RefusedError, Reply
-from langgraph_memory.types import AskMode, Edge, Extraction, Graph, Node, Record
-
-_GROWTH = 1 << 30
-"""How many bytes the process may grow by, from its size when the engine opened."""
+from langgraph_memory.errors import GraphError
+from langgraph_memory.graph.cognee import adapters, build, retrieval
+from langgraph_memory.graph.cognee.environment import PROVIDER
+from langgraph_memory.graph.engine import RefusedError, RejectedError
+from langgraph_memory.graph.parts import Part
+from langgraph_memory.graph.passages import Passage
 
 
-class Home(Protocol):
-    """Where cognee's stores are."""
+async def _nothing(*_: Any, **__: Any) -> None:
+    pass
 
-    folder: Path
 
-    async def open(self) -> Any:
-        """Set the stores up, even after a set-up that was cut short, and return cognee's user."""
+# The steps of cognee that we replace, because it has neither a setting nor an interface for them.
+_PATCHES = {
+    # The adapters compare vectors that the app made, so no embedder is loaded.
+    "infrastructure.databases.vector.embeddings.get_embedding_engine.create_embedding_engine": (
+        lambda *_: adapters.QuestionEmbedder()
+    ),
+    # cognee's own embeds every node and edge, and copies their text to its own database.
+    "api.v1.cognify.cognify.add_data_points": build.store,
+    # An error may quote a memory, and would be written to cognee's own database.
+    "modules.pipelines.operations.run_tasks.log_pipeline_run_error": _nothing,
+    # These hints go only into a model's prompt, and cost more than all the rest of a chunk.
+    "tasks.documents.extract_chunks_from_documents.hint_lines": lambda *_: ([], None),
+    # cognee's own needs a model, and refuses "last week".
+    "modules.retrieval.temporal_hybrid_retriever.extract_query_interval": retrieval.period,
+}
 
-    async def release(self, key: UUID) -> None:
-        """Let go of what must not be kept of a dataset between calls."""
-
-    async def persist(self, key: UUID, since: float) -> None:
-        """Make what was written to a dataset since that time survive a loss of power."""
-
-    async def sweep(self, key: UUID) -> None:
-        """Remove what a crash left of a dataset, which cognee's tables may not list."""
-
-    def close(self) -> None:
-        """Remove what is only scratch."""
+# A library's message is only searched for these causes, because the rest of it may quote text.
+_CAUSES = (
+    *map(os.strerror, (errno.ENOSPC, errno.EACCES, errno.EROFS, errno.EMFILE, errno.EFBIG)),
+    *("disk is full", "out of memory", "malformed", "not a database"),
+)
 
 
 class EmbeddedEngine:
-    """See `Engine`."""
+    """Builds parts and searches them. It never reads or writes the ledger itself."""
 
-    extracts = False
+    def __init__(self, scratch: Path) -> None:
+        self._scratch = scratch
+        self._user: Any = None
+        use_graph_adapter(PROVIDER, adapters.GraphAdapter)
+        use_vector_adapter(PROVIDER, adapters.VectorAdapter)
+        for path, replacement in _PATCHES.items():
+            module, _, name = path.rpartition(".")
+            owner = import_module(f"cognee.{module}")
+            getattr(owner, name)  # Fails at once if another version of cognee has moved it.
+            setattr(owner, name, replacement)
 
-    def __init__(self, home: Home, user: Any) -> None:
-        self._home, self._user = home, user
-        self._limit = psutil.Process().memory_info().rss + _GROWTH
+    async def build(self, batch: Mapping[str, Sequence[Passage]]) -> dict[str, list[Part]]:
+        """Return a part for each passage, by node_set. Only one call may run at a time.
 
-    @classmethod
-    @guarded("open its stores", RefusedError)
-    async def open(cls, home: Home) -> "EmbeddedEngine":
-        return cls(home, await home.open())
-
-    @property
-    def worn_out(self) -> bool:
-        return bool(psutil.Process().memory_info().rss > self._limit)
-
-    @guarded("build the graph")
-    async def add(
-        self, dataset: str, memories: Sequence[tuple[Record, Extraction]]
-    ) -> Mapping[str, Extraction]:
-        if not memories:
-            return {}
-        key, start = tables.dataset_id(dataset, self._user), time.time()
-        await self._prepare(key)
-        known_vectors.set({})
+        Raises:
+            RefusedError: cognee cannot make its database.
+            RejectedError: The batch failed, perhaps because of one passage.
+        """
+        if self._user is not None:
+            with suppress(RejectedError):  # Its database may be damaged, so try a new one.
+                return await self._build(batch)
         try:
-            await build(dataset, memories, self._user)
+            await self._make_database()
+        except Exception as error:
+            raise RefusedError(f"cognee could not start: {_describe(error)}") from None
+        return await self._build(batch)
+
+    async def _build(self, batch: Mapping[str, Sequence[Passage]]) -> dict[str, list[Part]]:
+        try:
+            # In a task of its own, so that what cognee leaves in the context ends with it.
+            parts = await asyncio.create_task(build.build(batch, self._user))
+            # Otherwise the next `cognify` would go through these documents again.
+            async with get_relational_engine().engine.begin() as connection:
+                for table in (Data, PipelineRun):
+                    await connection.execute(delete(table))
+        except Exception as error:
+            self._user = None
+            raise RejectedError(f"cognee could not build the graph: {_describe(error)}") from None
         finally:
-            shutil.rmtree(self._home.folder / "scratch", ignore_errors=True)
-            await self._home.release(key)
-        await tables.forget_documents(key)
-        await self._home.persist(key, start)
-        return {}
+            shutil.rmtree(self._scratch / "documents", ignore_errors=True)
+        return parts
 
-    @guarded("start a batch", RefusedError)
-    async def _prepare(self, key: UUID) -> None:
-        """Fail before anything is written, if the database or the embedder is out of reach."""
-        await tables.databases(key)
+    async def _make_database(self) -> None:
+        engine = get_relational_engine().engine
+        await engine.dispose()
+        shutil.rmtree(self._scratch, ignore_errors=True)
+        (self._scratch / "system" / "databases").mkdir(parents=True)
+        async with engine.begin() as connection:
+            await connection.run_sync(Base.metadata.create_all)
+        self._user = await get_default_user()
+
+    async def retrieve(self, *arguments: Any) -> list[tuple[retrieval.Rank, retrieval.Lead]]:
+        """See `retrieval.retrieve`."""
         try:
-            await asyncio.to_thread(load_model)
-        except ModelError as error:
-            raise RefusedError(str(error)) from None
+            return await asyncio.create_task(retrieval.retrieve(*arguments))
+        except Exception as error:
+            raise GraphError(f"cognee could not search: {_describe(error)}") from None
 
-    @guarded("drop a dataset")
-    async def drop(self, dataset: str) -> None:
-        key = tables.dataset_id(dataset, self._user)
-        # A graph that a failed call's traceback still holds would close, and write, much later.
-        gc.collect()
-        await tables.delete_stores(key)
-        await self._home.release(key)
-        await self._home.sweep(key)
-        await tables.delete_rows(key)
-
-    @guarded("search")
-    async def ask(
-        self,
-        datasets: Sequence[str],
-        question: str,
-        mode: AskMode,
-        model: str | None,
-        only_context: bool,
-    ) -> Reply:
-        known_vectors.set({})
-
-        async def search_one(dataset: str, text: str) -> list[Evidence]:
-            async with self._inside(dataset) as exists:
-                if not exists or await (await get_graph_engine()).is_empty():
-                    return []
-                return await retrieve(dataset, text, mode)
-
-        async def search(text: str) -> list[list[Evidence]]:
-            return [await search_one(dataset, text) for dataset in dict.fromkeys(datasets)]
-
-        return await answer(search, question, mode, model, only_context)
-
-    @guarded("read the graph")
-    async def graph(self, dataset: str) -> Graph:
-        async with self._inside(dataset) as exists:
-            data = await (await get_graph_engine()).get_graph_data() if exists else ((), ())
-        nodes, edges = json.loads(json.dumps(data, default=str))
-        return Graph(
-            nodes=tuple(_node(key, properties) for key, properties in nodes),
-            edges=tuple(
-                Edge(source=source, target=target, label=label, properties=properties)
-                for source, target, label, properties in edges
-            ),
-        )
-
-    @guarded("close its stores")
     async def close(self) -> None:
-        for cache in (_create_graph_engine, _create_vector_engine):
-            cache.cache_clear()
-            await cache.cache_await_closed()
         await get_relational_engine().engine.dispose()
-        self._home.close()
-
-    @asynccontextmanager
-    async def _inside(self, dataset: str) -> AsyncIterator[bool]:
-        """Point cognee at a dataset, and say whether it exists."""
-        key = tables.dataset_id(dataset, self._user)
-        if not await tables.databases(key):
-            yield False
-            return
-        try:
-            async with set_database_global_context_variables(key, self._user.id):
-                yield True
-        finally:
-            await self._home.release(key)
+        shutil.rmtree(self._scratch, ignore_errors=True)
 
 
-def _node(key: str, properties: dict[str, Any]) -> Node:
-    # The document's file is scratch, and its path would tell a page's reader about the host.
-    properties.pop("raw_data_location", None)
-    if properties["type"] == "DocumentChunk":
-        properties |= json.loads(properties.pop("external_metadata"))
-    label = properties.get("name") or properties.get("text", "")[:80]
-    return Node(id=key, label=label, type=properties["type"], properties=properties)
+def _describe(error: BaseException) -> str:
+    """Name an error's type, place and cause, and quote no memory."""
+    said = str(error).lower()
+    while error.__cause__ is not None:
+        error = error.__cause__
+        said += str(error).lower()
+    name = getattr(error, "error_class", None) or type(error).__name__
+    frames = traceback.extract_tb(error.__traceback__)[-1:]
+    where = [f" at {Path(frame.filename).name}:{frame.lineno}" for frame in frames]
+    return "".join([name, *where, *(f", {cause}" for cause in _CAUSES if cause.lower() in said)])

@@ -2,14 +2,18 @@
 
 from langgraph_memory.graph.cognee_server.client import Client
 from langgraph_memory.graph.cognee_server.engine import ServerEngine
-from langgraph_memory.graph.engine import Engine
 from langgraph_memory.settings import Settings
 
 
-async def open_engine(settings: Settings) -> Engine:
-    """Connect to the server, and refuse one that does not keep datasets apart."""
+def connect(settings: Settings) -> ServerEngine:
+    """An engine for reading. Each search checks for itself that datasets are kept apart."""
     assert settings.cognee_url
-    engine = ServerEngine(Client(settings.cognee_url, settings.cognee_api_key))
+    return ServerEngine(Client(settings.cognee_url, settings.cognee_api_key))
+
+
+async def open_engine(settings: Settings) -> ServerEngine:
+    """An engine for writing. It refuses a server that does not keep datasets apart."""
+    engine = connect(settings)
     try:
         await engine.check()
     except BaseException:

@@ -1,6 +1,5 @@
 """Makes one answer from what the server's retrievers find in each dataset."""
 
-import asyncio
 import secrets
 from collections import Counter
 from collections.abc import Mapping
@@ -9,7 +8,6 @@ from datetime import UTC, datetime
 from typing import Any
 
 from langgraph_memory.errors import GraphError, ModelError
-from langgraph_memory.extraction.chat import call_model, chat_model
 from langgraph_memory.fence import fence
 from langgraph_memory.graph.cognee_server.client import Client
 from langgraph_memory.graph.cognee_server.document import Piece, plain, tagged
@@ -36,7 +34,7 @@ class Question:
     def __init__(self, client: Client, scopes: Mapping[str, Scope], text: str) -> None:
         self._client, self._scopes, self._text = client, scopes, text
 
-    async def answer(self, mode: AskMode, spec: str | None, only_context: bool) -> Reply:
+    async def answer(self, mode: AskMode, only_context: bool) -> Reply:
         """Search, and unless the context is all that is wanted, have a model answer from it."""
         kind = (mode.removesuffix("_cot") if only_context else mode).upper()
         contexts = {name: await self._context(name, kind) for name in self._scopes}
@@ -55,9 +53,6 @@ class Question:
             return Reply("No memory is stored yet.", [])
         system = f"{_INSTRUCTIONS} Today is {datetime.now(UTC):%A %Y-%m-%d}."
         memories = fence("memories", context)
-        if spec:
-            prompt = f"{memories}\n\nQuestion: {self._text}"
-            return Reply(await _complete(spec, system, prompt), sources, model_calls=1)
         # The server answers for one dataset at a time, and takes other text only in this prompt.
         first, system = next(iter(contexts)), f"{system}\n\n{memories}"
         result = await self._search(first, "HYBRID_COMPLETION", top_k=1, system_prompt=system)
@@ -105,11 +100,3 @@ class Question:
 
 def _text(value: str | list[str] | None) -> str:
     return "\n".join(value) if isinstance(value, list) else value or ""
-
-
-async def _complete(spec: str, system: str, prompt: str) -> str:
-    try:
-        chat = await asyncio.to_thread(chat_model, spec)
-        return str((await call_model(chat, spec, system, prompt)).text)
-    except RefusedError as error:
-        raise ModelError(str(error)) from None

@@ -22,10 +22,7 @@ _PRIVATE = ("raw_data_location", "source_user")
 
 
 class ServerEngine:
-    """See `Engine`."""
-
-    extracts = True
-    worn_out = False
+    """A dataset's name is also the name of its node_set."""
 
     def __init__(self, client: Client) -> None:
         self._client = client
@@ -54,16 +51,18 @@ class ServerEngine:
             raise RefusedError(f"{self._client.name} does not answer as cognee; check cognee_url")
         return str(made["id"])
 
-    async def add(
-        self, dataset: str, memories: Sequence[tuple[Record, Extraction]]
-    ) -> Mapping[str, Extraction]:
+    async def add(self, dataset: str, records: Sequence[Record]) -> Mapping[str, Extraction]:
+        """Put one batch in the graph, and return the facts that the server found, by memory id.
+
+        After any error but a `RejectedError`, the dataset may be half written.
+        """
         try:
             key = await self._create(dataset)
         except GraphError as error:
             raise RefusedError(str(error)) from None
         name = secrets.token_hex(12)
         # As a form field, the text could be taken for a path or a URL.
-        file = (f"batch-{name}.txt", document.write(name, (record for record, _ in memories)))
+        file = (f"batch-{name}.txt", document.write(name, records))
         added = await self._client.call(
             "POST", "/add", data={"datasetId": key, "node_set": dataset}, files={"data": file}
         )
@@ -95,13 +94,9 @@ class ServerEngine:
             raise self._client.failure(response)
 
     async def ask(
-        self,
-        datasets: Sequence[str],
-        question: str,
-        mode: AskMode,
-        model: str | None,
-        only_context: bool,
+        self, datasets: Sequence[str], question: str, mode: AskMode, only_context: bool
     ) -> Reply:
+        """Answer from the datasets, of which any may not exist yet."""
         scopes: dict[str, Scope] = {
             name: {"datasets": [name], "node_name": [name]}
             for name in datasets
@@ -116,7 +111,7 @@ class ServerEngine:
                         f"{name!r} that this key may read; check cognee_datasets"
                     )
                 scopes[name] = {"dataset_ids": ids[name]}
-        return await Question(self._client, scopes, question).answer(mode, model, only_context)
+        return await Question(self._client, scopes, question).answer(mode, only_context)
 
     async def _ids(self) -> dict[str, list[str]]:
         ids: dict[str, list[str]] = {}
