@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 from langgraph_memory.background import Upkeep
 from langgraph_memory.conversations import timers
 from langgraph_memory.errors import StoreError
+from langgraph_memory.extraction.chat import IN_APP, Choice
+from langgraph_memory.extraction.in_app import AppReader
 from langgraph_memory.ledger import scrubbing, sessions
 from langgraph_memory.ledger.migrations import open_database
 from langgraph_memory.ledger.sessions import Change, Scope
@@ -28,12 +30,20 @@ if TYPE_CHECKING:
 class Backend:
     """It closes by itself once nothing refers to it."""
 
-    def __init__(self, settings: Settings, embeddings: "Embeddings | None") -> None:
-        self.settings = settings
+    def __init__(
+        self, settings: Settings, embeddings: "Embeddings | None", model: Choice | None = None
+    ) -> None:
         self.db = open_database(settings.location)
         with suppress(StoreError):  # A short program may end before the background does this.
             timers.run_due(self.db)
-        self.model = None
+        self.model = model.open(self.db) if model else None
+        self.app_reader = None
+        if self.model and self.model.name.startswith(IN_APP) and not settings.cognee_url:
+            self.app_reader = AppReader(self.model)
+            weakref.finalize(self, self.app_reader.stop)
+        settings = settings.model_copy(update={"model": self.model and self.model.name})
+        self.settings = settings
+        """Its `model` is the name that the ledger knows the model by."""
         self.launcher = Launcher(self.db, settings)
         self.vectorizer = Vectorizer(self.db, embeddings)
         self.upkeep = Upkeep(self.db, self.launcher, self.vectorizer)
@@ -82,7 +92,7 @@ class Backend:
             self.launcher.wake()
 
     def wait(self, timeout: float | None) -> Wait:
-        return Wait(self.db, self.launcher, timeout)
+        return Wait(self.db, self.launcher, timeout, self.app_reader)
 
     def graph_reader(self, timeout: float | None) -> GraphReader:
         return GraphReader(self.db, self.settings, self.vectorizer, self.model, self.wait(timeout))
@@ -100,6 +110,7 @@ class Backend:
         yield from scrubbing.wait(self.db, key, timeout)
         if embed:
             yield from self.embed(keys, mark, wait)
+        yield from wait.read_in_app(keys, mark)
         yield from wait.flushed(keys, mark)
         if embed:  # A memory that a model has given a note is embedded again.
             yield from self.embed(keys, mark, wait)
@@ -113,6 +124,8 @@ class Backend:
                 yield 0
 
     def close(self) -> None:
+        if self.app_reader:
+            self.app_reader.stop()
         self.upkeep.stop()
         self.searcher.indexes.clear()
         self.db.close()

@@ -6,12 +6,13 @@ from datetime import tzinfo
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from langgraph_memory import checks, settings
 from langgraph_memory.backend import Backend
 from langgraph_memory.checks import Id, Labels
 from langgraph_memory.errors import InvalidArgumentError
+from langgraph_memory.extraction import chat
 from langgraph_memory.ledger.sessions import DEFAULT, SHARED, has_many_users, set_many_users
 from langgraph_memory.memories import reading
 from langgraph_memory.memories.session_ids import scope_of, scopes_of
@@ -22,6 +23,7 @@ from langgraph_memory.worker import queue
 
 if TYPE_CHECKING:
     from langchain_core.embeddings import Embeddings
+    from langchain_core.language_models import BaseChatModel
 
     from langgraph_memory.skills.library import Skills
 
@@ -32,8 +34,12 @@ class Memory:
     Args:
         location: A folder or a `postgresql://` URL. By default `LANGGRAPH_MEMORY_LOCATION`, or
             else `.langgraph_memory/` in the working directory.
-        model: The language model that extracts facts and answers `ask`, such as
-            `"openai:gpt-4o-mini"`. By default `LANGGRAPH_MEMORY_MODEL`, or else none.
+        model: The language model that extracts facts and answers `ask`: a name such as
+            `"openai:gpt-4o-mini"`, or any LangChain chat model. By default
+            `LANGGRAPH_MEMORY_MODEL`, or else none.
+        model_options: Arguments for LangChain's `init_chat_model`. They are never stored.
+        instructions: What the model should look for when it reads memories.
+        entity_types: The types that the model may give to entities.
         embeddings: Any LangChain `Embeddings`. By default a small local model.
         timezone: The IANA zone in which users' days are shown and matched. By default UTC.
         debounce: A session's writes go to the graph once it has been quiet for this many seconds,
@@ -49,7 +55,10 @@ class Memory:
         self,
         location: str | PathLike[str] | None = None,
         *,
-        model: str | None = None,
+        model: "str | BaseChatModel | None" = None,
+        model_options: Mapping[str, Any] | None = None,
+        instructions: str | None = None,
+        entity_types: Iterable[str] | None = None,
         embeddings: "Embeddings | None" = None,
         timezone: str | tzinfo | None = None,
         debounce: float = 2.0,
@@ -62,14 +71,9 @@ class Memory:
     ) -> None:
         if embeddings is not None and not hasattr(embeddings, "embed_documents"):
             raise InvalidArgumentError("embeddings must be a LangChain Embeddings object")
-        if model is not None and not isinstance(model, str):
-            raise InvalidArgumentError(
-                "model must be a name such as 'openai:gpt-4o-mini', since the worker is "
-                "another process"
-            )
         chosen = settings.load(
             location=os.fspath(location) if isinstance(location, PathLike) else location,
-            model=model,
+            model=model if isinstance(model, str) else None,
             debounce=debounce,
             max_delay=max_delay,
             max_batch=max_batch,
@@ -79,7 +83,9 @@ class Memory:
             cognee_datasets=cognee_datasets,
         )
         self._timezone = checks.zone(timezone or chosen.timezone)
-        self._backend = Backend(chosen, embeddings)
+        given = chosen.model if model is None else model
+        choice = chat.choose(given, model_options, instructions, entity_types)
+        self._backend = Backend(chosen, embeddings, choice)
         self._many_users = False
         self.shared = Session(self._backend, SHARED, timezone=self._timezone)
         """Knowledge that every session reads, and no agent tool changes."""
@@ -135,10 +141,13 @@ class Memory:
     def status(self) -> Status:
         """Say how much waits for the graph, which workers run, and what is wrong."""
         backend = self._backend
-        return queue.status(backend.db, backend.vectorizer.problem or backend.launcher.problem)
+        status = queue.status(backend.db, backend.vectorizer.problem or backend.launcher.problem)
+        return backend.app_reader.added_to(status) if backend.app_reader else status
 
     def retry_failed(self) -> int:
         """Try failing memories again, with this process's keys, and count the parked ones."""
+        if self._backend.app_reader:
+            self._backend.app_reader.retry()
         return self._backend.launcher.retry(forgive=True)
 
     def rebuild(self) -> None:

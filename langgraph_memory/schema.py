@@ -6,6 +6,7 @@ from langgraph_memory.conversations.forgetting import (
     memories_replaced,
     session_erased,
 )
+from langgraph_memory.extraction import tables as extraction
 from langgraph_memory.files import tables as files
 from langgraph_memory.files.sources import forgetting_passages
 from langgraph_memory.graph import tables as graph
@@ -19,4 +20,14 @@ from langgraph_memory.worker import tables as worker
 listeners.append(Listener(forgetting_passages))
 listeners.append(Listener(memories_forgotten, memories_replaced, session_erased))
 
-__all__ = ["conversations", "files", "graph", "memories", "metadata", "skills", "store", "worker"]
+__all__ = [
+    "conversations",
+    "extraction",
+    "files",
+    "graph",
+    "memories",
+    "metadata",
+    "skills",
+    "store",
+    "worker",
+]

@@ -11,9 +11,10 @@ from langgraph_memory.backend import Backend
 from langgraph_memory.checks import Id, Labels, Moment
 from langgraph_memory.context.prompt import Context
 from langgraph_memory.context.rendering import render
-from langgraph_memory.conversations import checkpoints, threads
+from langgraph_memory.conversations import checkpoints, threads, timers
 from langgraph_memory.conversations.options import ConversationOptions, Options
 from langgraph_memory.errors import InvalidArgumentError
+from langgraph_memory.extraction import improving
 from langgraph_memory.ledger.sessions import SHARED, Scope, changing
 from langgraph_memory.memories import forgetting, reading, rows, writing
 from langgraph_memory.memories.filters import FilterArguments, Filters
@@ -320,6 +321,16 @@ class Session:
         with changing(self._db, self._scope) as change:
             return rows.record(writing.pin(change, id, False))
 
+    def improve(self) -> None:
+        """Promote the turns that are due, and tidy up the guesses. No memory is changed or lost.
+
+        Repeats and outdated memories are linked to their successors, and an entity's names are
+        merged. With a model, threads are summarised too.
+        """
+        timers.run_due(self._db)
+        improving.improve(self._db, self._scope.key, self._backend.model)
+        self._backend.written(self._scope)
+
     def history(self, id: str) -> Records:
         """Return a memory's versions and the memories that it outdates, ending in the latest."""
         return reading.versions(self._db, self._scope.key, id)
@@ -456,6 +467,7 @@ class Session:
     adelete_where = twin(delete_where)
     alabels = twin(labels)
     aupdate = twin(update)
+    aimprove = twin(improve)
     ahistory = twin(history)
     arestore = twin(restore)
     adelete = twin(delete)

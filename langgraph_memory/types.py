@@ -165,6 +165,11 @@ class Status(Frozen):
     workers: tuple[Worker, ...]
     batches: int
     model_calls: int
+    input_tokens: int = 0
+    """The tokens of those calls, as the providers reported them."""
+    output_tokens: int = 0
+    read_locally: int = 0
+    """Memories that the model refused or could not read, so that patterns found their facts."""
 
     @property
     def worker(self) -> Worker | None:

@@ -58,7 +58,7 @@ class Outcome(NamedTuple):
 
 
 _PROBE = Source(
-    *(0, 0, "", "Ana lives in Porto.", None, None, "add", "fact", None, None, None, None),
+    *(0, 0, "", "Ana lives in Porto.", None, None, "add", "fact", *[None] * 6),
     at=datetime(2025, 1, 1, tzinfo=UTC),
 )
 

@@ -1,7 +1,7 @@
 """Reads a memory's entities and facts with no language model."""
 
-from langgraph_memory.extraction import mentions, relations
-from langgraph_memory.extraction.relations import Relation
+from langgraph_memory.extraction import mentions, stated
+from langgraph_memory.extraction.stated import Relation
 from langgraph_memory.types import Entity, Extraction, Fact
 
 USER = "user"
@@ -25,7 +25,7 @@ def extract(text: str, author: str | None = None, *, personal: bool = True) -> E
     text = mentions.prose(text[:READ])
     name = (author or "").strip() or (USER if personal else None)
     speaker = Entity(name=name or "the writer", type="Person")
-    found = list(dict.fromkeys(relations.stated(text, speaker)))[:_MOST_STATED]
+    found = list(dict.fromkeys(stated.relations(text, speaker)))[:_MOST_STATED]
     if name is None:
         found = [each for each in found if not each.subject.name.startswith(speaker.name)]
     things = _things(text, speaker)
@@ -51,10 +51,10 @@ def _things(text: str, speaker: Entity) -> list[Entity]:
 
 
 def _loose_links(
-    text: str, things: list[Entity], stated: list[Relation], speaker: Entity | None
+    text: str, things: list[Entity], found: list[Relation], speaker: Entity | None
 ) -> list[Relation]:
     """Link what no relation reaches: names to the speaker, the rest to what the text is about."""
-    reached = {each.object.name for each in stated}
+    reached = {each.object.name for each in found}
     topic = next((thing for thing in things if thing.type == "Name"), None)
     if speaker and topic and not text.lstrip().startswith(topic.name):
         topic = None

@@ -6,10 +6,10 @@ import hashlib
 import json
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Future
 from functools import cached_property, lru_cache, partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from langgraph_memory.errors import ModelError
 from langgraph_memory.extraction import providers, usage
@@ -29,8 +29,6 @@ if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
     from langchain_core.messages import AIMessage
     from langchain_core.runnables import Runnable
-
-__all__ = ["IN_APP", "REFUSED", "Model", "ModelUnavailableError", "choose", "model_named"]
 
 IN_APP = "app:"
 """Begins the name of a model that only an app has. The worker cannot build such a model."""
@@ -57,7 +55,6 @@ class Model:
         db: Database,
         title: str,
         chat: BaseChatModel | None = None,
-        *,
         instructions: str | None = None,
         entity_types: Sequence[str] = (),
     ) -> None:
@@ -197,17 +194,39 @@ def model_named(db: Database, name: str | None) -> Model | None:
     return Model(db, name)
 
 
+class Choice(NamedTuple):
+    """The arguments of a `Memory` that concern its model, checked."""
+
+    title: str
+    chat: BaseChatModel | None
+    instructions: str | None
+    entity_types: tuple[str, ...]
+
+    def open(self, db: Database) -> Model:
+        return Model(db, *self)
+
+
 def choose(
-    model: str | BaseChatModel | None, options: Mapping[str, Any] | None
-) -> tuple[str, BaseChatModel | None] | None:
-    """Check the `model` and `model_options` of a `Memory`, and return a title and any object.
+    model: str | BaseChatModel | None,
+    options: Mapping[str, Any] | None,
+    instructions: str | None,
+    entity_types: Iterable[str] | None,
+) -> Choice | None:
+    """Check the arguments of a `Memory`, before it makes a store.
 
     Raises:
         BadModelError: They cannot work.
     """
-    if options and not isinstance(model, str):
-        raise BadModelError("model_options go with a model's name, such as model='ollama:llama3'")
+    if not isinstance(options, Mapping | None) or (options and not isinstance(model, str)):
+        raise BadModelError(
+            "model_options is a dict that goes with a model's name, such as model='ollama:llama3'"
+        )
+    if not isinstance(instructions, str | None):
+        raise BadModelError(f"instructions must be text, not {type(instructions).__name__}")
+    extras = (instructions, _type_names(entity_types or ()))
     if model is None:
+        if any(extras):
+            raise BadModelError("instructions and entity_types are for a model; pass model= too")
         return None
     if not isinstance(model, str):
         if not hasattr(model, "invoke"):
@@ -215,11 +234,18 @@ def choose(
                 "model must be a name such as 'openai:gpt-4o-mini', or a LangChain chat model; "
                 f"not {type(model).__name__}"
             )
-        return providers.title(model), model
+        return Choice(providers.title(model), model, *extras)
     if not options:
         providers.check_name(model)
-        return model, None
+        return Choice(model, None, *extras)
     try:
-        return model, providers.build(model, options)
+        return Choice(model, providers.build(model, options), *extras)
     except ModelError as error:
         raise BadModelError(str(error)) from None
+
+
+def _type_names(types: Iterable[str]) -> tuple[str, ...]:
+    names = tuple(types) if isinstance(types, Iterable) and not isinstance(types, str) else (None,)
+    if not all(isinstance(name, str) and name.strip() for name in names):
+        raise BadModelError("entity_types must be a list of names, such as ['drug', 'symptom']")
+    return tuple(map(str, names))

@@ -103,9 +103,9 @@ class Grounds:
         return True
 
 
-def grounded_summary(summary: str, thread: str) -> str:
+def grounded_summary(summary: str, turns: Iterable[str]) -> str:
     """Return the sentences of a summary that use only the thread's words."""
-    said = {*stems(thread), *_SUMMARY_GLUE}
+    said = {word for turn in turns for word in stems(turn)} | _SUMMARY_GLUE
     sentences = re.split(r"(?<=[.!?])\s+|(?<=[。！？])|\n", summary)
     return " ".join(
         sentence

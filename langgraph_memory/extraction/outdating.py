@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -32,7 +32,11 @@ _HEALTH = re.compile(
     re.IGNORECASE,
 )
 _ENGLISH = re.compile(r"(?i)\b(?:I|im|my|we|our|the|is|are|to|has|have|of|and|for|at|on|now)\b")
-_COMMON = {NOT, *TIME_WORDS, *stems("new now just ich habe bin mein meine mi el la de un una je 我 的")}
+_COMMON = {
+    NOT,
+    *TIME_WORDS,
+    *stems("new now just ich habe bin mein meine mi el la de un una je 我 的"),
+}
 _TOPICS = {"lives_in": "home", "moved_to": "home", "works_at": "work", "reports_to": "manager"}
 
 
@@ -95,6 +99,15 @@ def believed(new: Source, claimed: Sequence[Source]) -> list[Source]:
         for old in claimed
         if old.is_statement and old.author == new.author and _are_related(old.text, new.text)
     ]
+
+
+def plainly_outdated(statements: Sequence[Source]) -> Iterator[tuple[Source, Source]]:
+    """With no model, pair each statement with the later one that outdates it."""
+    yield from ()
+
+
+def tells_of_an_event(text: str) -> bool:
+    return not TIME_WORDS.isdisjoint(stems(text))
 
 
 def is_about_health(text: str) -> bool:

@@ -88,7 +88,9 @@ def build(name: str, options: Mapping[str, Any]) -> BaseChatModel:
 def _setting(chat: BaseChatModel, *names: str) -> Any:
     """Providers have different names for one setting."""
     extra = getattr(chat, "model_kwargs", None) or {}
-    return next(filter(None, (getattr(chat, name, None) or extra.get(name) for name in names)), None)
+    return next(
+        filter(None, (getattr(chat, name, None) or extra.get(name) for name in names)), None
+    )
 
 
 def title(chat: BaseChatModel) -> str:

@@ -53,7 +53,7 @@ def read_locally(change: Change, positions: Collection[int]) -> None:
         unread = sources.query(change.session, memories.c.position.in_(page), _UNREAD)
         for memory in map(sources.source, change.connection.execute(unread).all()):
             found = _by_patterns(change.session, memory, memory.text)
-            columns.set_columns(change, memory.position, {"facts": encode(found)})
+            columns.set_columns(change, memory.position, {"facts": readings.encode(found)})
 
 
 def read_by_model(model: Model, session: str, group: Sequence[Source]) -> None:
@@ -78,10 +78,6 @@ def read_by_model(model: Model, session: str, group: Sequence[Source]) -> None:
             rest = memory.text[sum(len(each.part.text) for each in begun) :]
             _save(model, session, [*begun, Outcome(begun[0].part._replace(text=rest))])
         raise
-
-
-def encode(extraction: Extraction) -> str:
-    return extraction.model_dump_json(exclude_defaults=True)
 
 
 def _by_patterns(session: str, memory: Source, text: str) -> Extraction:
@@ -128,7 +124,7 @@ def _save_one(change: Change, memory: Source, parts: Sequence[Outcome], standing
     values: rows.Values = {"model_due": None}
     if any(part.refused for part in parts):
         values["model"] = REFUSED
-    facts = encode(readings.joined(extractions))
+    facts = readings.encode(readings.joined(extractions))
     before = columns.current(change, memory.id)
     if before and before["facts"] not in (None, facts):
         guesses.set_facts(change, memory.position, facts)

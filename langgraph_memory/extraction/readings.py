@@ -92,6 +92,11 @@ def joined(parts: Sequence[Extraction]) -> Extraction:
     return Extraction(entities=tuple(entities.values()), facts=tuple(facts))
 
 
+def encode(extraction: Extraction) -> str:
+    """The value of `memories.facts`."""
+    return extraction.model_dump_json(exclude_defaults=True)
+
+
 def _list(item: Item, key: str) -> list[Any]:
     value = item.get(key)
     return value[:_MOST_ROWS] if isinstance(value, list) else []

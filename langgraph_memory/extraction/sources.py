@@ -32,6 +32,8 @@ class Source(NamedTuple):
     expires: float | None
     labels: str | None
     metadata: str | None
+    thread: str | None
+    note: str | None
     at: datetime
     """In the user's zone."""
 
@@ -62,6 +64,11 @@ def unchanged(change: Change, sources: Iterable[Source]) -> set[int]:
         )
         found |= {at for at, stamp in change.connection.execute(now) if stamps[at] == stamp}
     return found
+
+
+def any_left(change: Change) -> bool:
+    first = select(memories.c.position).where(memories.c.session == change.session).limit(1)
+    return change.connection.scalar(first) is not None
 
 
 def turns_around(db: Database, session: str, memory: Source) -> list[Source]:

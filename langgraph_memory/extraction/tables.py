@@ -18,6 +18,5 @@ improvements = Table(
     "improvements",
     metadata,
     Column("session", Text, primary_key=True),
-    Column("model", Text, primary_key=True),  # An app's model, or "" for the worker.
-    Column("position", BigInteger, nullable=False),  # The newest memory at the last run.
+    Column("position", BigInteger, nullable=False),  # The session's tick at the last run.
 )

@@ -13,7 +13,8 @@ NOT = "not"
 
 _NEGATIONS = listed(
     "not no never none nor neither without cannot cant dont doesnt didnt isnt arent wasnt wont "
-    "havent hasnt nicht kein keine keinen nie pas jamais nunca não non niet не нет 不 没 沒 无 안 못"
+    "havent hasnt nicht kein keine keinen nie pas jamais nunca não non niet не нет "
+    "不 没 沒 无 안 못"
 )
 _CONTRACTIONS = listed("im ive hes shes theyre youre thats theres whats")
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
@@ -39,14 +40,19 @@ def clauses(text: str) -> list[str]:
     return _CLAUSE_END.split(text)
 
 
+def words(text: str) -> list[str]:
+    """All the words of a text, in lower case and without its punctuation."""
+    found: list[str] = _WORD.findall(unicodedata.normalize("NFKC", text).casefold())
+    return found
+
+
 def stems(text: str) -> list[str]:
     """The stems of the words that carry meaning, in order. Negations are among them."""
-    text = unicodedata.normalize("NFKC", text).casefold()
-    text = _NUMBER_MARKS.sub("", _NEGATED_VERB.sub(" not", text))
-    words = [
+    text = _NUMBER_MARKS.sub("", _NEGATED_VERB.sub(" not", text.casefold()))
+    meaningful = [
         NOT if word in _NEGATIONS else word
-        for word in _WORD.findall(text)
+        for word in words(text)
         if word in _NEGATIONS or not (word in STOP_WORDS or word in _CONTRACTIONS)
     ]
-    stemmed: list[str] = Stemmer("english", 0).stemWords(words)
+    stemmed: list[str] = Stemmer("english", 0).stemWords(meaningful)
     return stemmed

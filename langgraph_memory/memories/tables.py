@@ -40,6 +40,9 @@ def _version_columns() -> list[Column[Any]]:
     ]
 
 
+AWAITS_MODEL = "model IS NOT NULL AND model_due IS NOT NULL AND kind <> 'reply'"
+"""The condition for a memory that its model has yet to read."""
+
 memories = Table(
     "memories",
     metadata,
@@ -66,6 +69,8 @@ memories = Table(
     Column("note", AnyText),
     Column("facts", AnyText),  # An Extraction as JSON.
     Column("vectors", AnyBytes),
+    Column("model_due", Double),  # When its model may read it. NULL once it has.
+    partial_index("memories_awaiting_model", "model", "session", "position", where=AWAITS_MODEL),
     Index("memories_changed", "session", "changed"),
     Index("memories_fingerprint", "session", "fingerprint"),
     partial_index("memories_job", "session", "job", "position", where="job IS NOT NULL"),

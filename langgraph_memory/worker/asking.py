@@ -122,6 +122,7 @@ class GraphReader:
             forgetting.expire(self.db, keys)
             queue.hurry_purges(self.db, keys, replaced_too=True)
         mark = queue.mark(self.db, keys)
+        yield from self.wait.read_in_app(own, mark)
         if queue.backlog(self.db, keys, mark) != (False, 0):
             queue.hurry(self.db, keys)
             yield from self.wait.flushed(own, mark)

@@ -4,7 +4,7 @@ import logging
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from langgraph_memory import telemetry
-from langgraph_memory.extraction import reading
+from langgraph_memory.extraction import improving, reading
 from langgraph_memory.extraction.failures import ModelUnavailableError
 from langgraph_memory.graph.engine import describe
 from langgraph_memory.ledger.database import Database
@@ -73,6 +73,8 @@ class Extractor:
                 self._stage.fail(change, left, describe(failure), wait)
             self._stage.end_turn(change, began)
             self._stage.leases.release(change.connection, [key])
+        if done and done[0].model and not (failure or self._on_server):
+            improving.improve_if_due(self._db, key)
 
     def _read(self, key: str, jobs: list[Job]) -> Exception | None:
         try:

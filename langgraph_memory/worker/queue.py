@@ -231,6 +231,7 @@ def status(db: Database, problem: str | None) -> Status:
         ),
     )
     errors = [error for error in (problem, last_error(db)) if error]
+    used = usage.totals(db)
     return Status(
         pending=pending,
         failed=parked,
@@ -239,5 +240,8 @@ def status(db: Database, problem: str | None) -> Status:
         last_error="; ".join(errors) or None,
         workers=workers.live(db),
         batches=batches(db),
-        model_calls=usage.totals(db).calls,
+        model_calls=used.calls,
+        input_tokens=used.input_tokens,
+        output_tokens=used.output_tokens,
+        read_locally=used.read_locally,
     )

@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from langgraph_memory import checks
 from langgraph_memory.errors import GraphError, WaitTimeoutError
+from langgraph_memory.extraction.in_app import AppReader
 from langgraph_memory.ledger.database import Database
 from langgraph_memory.search.entry import Vectors
 from langgraph_memory.twins import Steps
@@ -27,8 +28,14 @@ T = TypeVar("T")
 class Wait:
     """One wait, which gives up at its timeout, or when no worker is coming."""
 
-    def __init__(self, db: Database, launcher: Launcher, timeout: float | None) -> None:
-        self._db, self._launcher = db, launcher
+    def __init__(
+        self,
+        db: Database,
+        launcher: Launcher,
+        timeout: float | None,
+        reader: AppReader | None = None,
+    ) -> None:
+        self._db, self._launcher, self._reader = db, launcher, reader
         self._timeout = timeout if timeout in (None, 0) else checks.duration(timeout, "timeout")
         self._began = self._worker_seen = time.monotonic()
         self._crashes = len(launcher.crashes)
@@ -41,6 +48,7 @@ class Wait:
 
     def _give_up(self, kind: type[GraphError], why: str, keys: Keys) -> GraphError:
         cause = queue.last_error(self._db, keys) or self._launcher.problem
+        cause = (self._reader and self._reader.problem) or cause
         return kind(f"{why} (last error: {cause})" if cause else why)
 
     def check(self, keys: Keys) -> None:
@@ -62,6 +70,13 @@ class Wait:
         if lonely or len(self._launcher.crashes) >= self._crashes + MOST_CRASHES:
             why = "no worker is running; start one with `langgraph-memory worker`"
             raise self._give_up(GraphError, why, keys)
+
+    def read_in_app(self, keys: Keys, mark: int) -> Steps[None]:
+        """Wait until a model that only this app has is done with the memories before `mark`."""
+        while self._reader and self._reader.is_behind(keys, mark):
+            queue.hurry(self._db, keys)
+            self.check(keys)
+            yield self._pause(0.02)
 
     def drained(self, keys: Keys, mark: int, *, patience: int = queue.PARKED) -> Steps[int]:
         """Wait for the work from before `mark`, and count what is parked."""

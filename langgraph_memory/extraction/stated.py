@@ -1,4 +1,4 @@
-"""Reads the plain relations that people state: "my sister is called", "I work at", "we moved to"."""
+"""Reads the plain relations that people state: "my sister is called", "I work at"."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -78,7 +78,11 @@ _SUBJECT = (
 )
 _FILLER = r"(?:am|is|are|was|have|has|bin|now|just|also|still|both|really|\w{3,12}(?<!ard|are)ly)"
 _STATEMENTS = [
-    (predicate, kind, regex.compile(rf"(?<={_SUBJECT}[ '’](?:{_FILLER} ){{0,3}})(?:{verb}) ?\b{end}"))
+    (
+        predicate,
+        kind,
+        regex.compile(rf"(?<={_SUBJECT}[ '’](?:{_FILLER} ){{0,3}})(?:{verb}) ?\b{end}"),
+    )
     for predicate, verb, end, kind in _VERBS
 ]
 _MY_NAME = regex.compile(
@@ -87,7 +91,7 @@ _MY_NAME = regex.compile(
 )
 
 
-def stated(text: str, speaker: Entity) -> Iterator[Relation]:
+def relations(text: str, speaker: Entity) -> Iterator[Relation]:
     """Yield the relations of a text, in which "I" and "we" are the speaker."""
     for match in _MY_NAME.finditer(text):
         if is_name(match["name"]) and not _ORIGINS.fullmatch(match["name"]):
@@ -97,7 +101,9 @@ def stated(text: str, speaker: Entity) -> Iterator[Relation]:
         describes = _ORIGINS.fullmatch(name) and f"is {name}" in match[0] and "name" not in match[0]
         if name and is_name(name) and not describes:
             kind = "Pet" if regex.fullmatch(_PETS, role) else "Person"
-            yield Relation(speaker, f"has_{regex.sub('[- ]', '_', role)}", Entity(name=name, type=kind))
+            yield Relation(
+                speaker, f"has_{regex.sub('[- ]', '_', role)}", Entity(name=name, type=kind)
+            )
     for predicate, kind, pattern in _STATEMENTS:
         for match in pattern.finditer(text):
             subject, name = _subject(match, speaker), match["object"]
