@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from langgraph_memory.background import Upkeep
 from langgraph_memory.conversations import timers
 from langgraph_memory.errors import StoreError
+from langgraph_memory.extraction import classifying
 from langgraph_memory.extraction.chat import IN_APP, Choice
 from langgraph_memory.extraction.in_app import AppReader
 from langgraph_memory.ledger import scrubbing, sessions
@@ -45,7 +46,7 @@ class Backend:
         self.settings = settings
         """Its `model` is the name that the ledger knows the model by."""
         self.launcher = Launcher(self.db, settings)
-        self.vectorizer = Vectorizer(self.db, embeddings)
+        self.vectorizer = Vectorizer(self.db, embeddings, classifying.guesses)
         self.upkeep = Upkeep(self.db, self.launcher, self.vectorizer)
         self.searcher = Searcher(self.db, self.vectorizer, self.upkeep.embed_later)
         self.many_users = False
@@ -66,6 +67,7 @@ class Backend:
         debounce = self.settings if for_graph else None
         with sessions.changing(self.db, scope, len(drafts) or 1, debounce) as change:
             self.vectorizer.supply(change, [each for each in drafts if each["kind"] != "reply"])
+            classifying.classify_drafts(drafts)
             yield change
         if for_graph:
             self.written(scope)
@@ -90,6 +92,12 @@ class Backend:
         with suppress(StoreError):  # The write has succeeded, and must not look as if it failed.
             self.vectorizer.announce()
             self.launcher.wake()
+
+    def classify(self, key: str) -> None:
+        """Give a kind to each of a session's memories that still waits for one."""
+        default = self.vectorizer.embedder.is_default
+        while classifying.classify_page(self.db, key, default_embedder=default):
+            pass
 
     def wait(self, timeout: float | None) -> Wait:
         return Wait(self.db, self.launcher, timeout, self.app_reader)

@@ -9,6 +9,7 @@ from contextlib import suppress
 
 from langgraph_memory.conversations import timers
 from langgraph_memory.errors import LangGraphMemoryError, StoreError
+from langgraph_memory.extraction.classifying import classify_page
 from langgraph_memory.forking import ForkAware
 from langgraph_memory.ledger import scrubbing
 from langgraph_memory.ledger.database import Database
@@ -116,7 +117,9 @@ class Upkeep(ForkAware):
         del self._unembedded[key]
         more = True
         try:
-            more = self._vectorizer.embed_page(key, between=self._make_way)
+            more = self._vectorizer.embed_page(key, between=self._make_way) or classify_page(
+                self._db, key, default_embedder=self._vectorizer.embedder.is_default
+            )
         except _Interrupted:
             pass
         finally:

@@ -14,7 +14,7 @@ from langgraph_memory.context.rendering import render
 from langgraph_memory.conversations import checkpoints, threads, timers
 from langgraph_memory.conversations.options import ConversationOptions, Options
 from langgraph_memory.errors import InvalidArgumentError
-from langgraph_memory.extraction import improving
+from langgraph_memory.extraction import classifying, improving
 from langgraph_memory.ledger.sessions import SHARED, Scope, changing
 from langgraph_memory.memories import forgetting, reading, rows, writing
 from langgraph_memory.memories.filters import FilterArguments, Filters
@@ -141,6 +141,7 @@ class Session:
 
     @telemetry.operation("add")
     def _store(self, drafts: Sequence[rows.Values]) -> Sequence[rows.Values]:
+        classifying.classify_drafts(drafts)
         with self._backend.writing(self._scope, len(drafts)) as change:
             return writing.add(change, drafts, self._backend.settings.model)
 
@@ -175,7 +176,10 @@ class Session:
         return hits
 
     def _filters(self, given: Mapping[str, Any]) -> Filters:
-        return parse_filters(self.timezone, **given)
+        chosen = parse_filters(self.timezone, **given)
+        if chosen.kinds:
+            self._backend.classify(self._scope.key)
+        return chosen
 
     def recall(self, query: str, *, max_tokens: int = 1000, **filters: Any) -> str:
         """Search, and return one fenced block for a prompt. It is empty if nothing is relevant."""

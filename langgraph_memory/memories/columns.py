@@ -40,4 +40,4 @@ def set_columns(change: Change, position: int, values: Values) -> None:
 
 def unread() -> Values:
     """The guesses of a row that is still to be embedded and read for facts."""
-    return {"note": None, "facts": None, "vectors": None, "model_due": 0}
+    return dict.fromkeys(("note", "facts", "vectors", "traits", "importance")) | {"model_due": 0}

@@ -40,6 +40,8 @@ def _version_columns() -> list[Column[Any]]:
     ]
 
 
+UNCLASSIFIED = "traits IS NULL AND origin IN ('add', 'tool', 'turn')"
+IMPORTANT = "importance > 0"
 AWAITS_MODEL = "model IS NOT NULL AND model_due IS NOT NULL AND kind <> 'reply'"
 """The condition for a memory that its model has yet to read."""
 
@@ -69,6 +71,8 @@ memories = Table(
     Column("note", AnyText),
     Column("facts", AnyText),  # An Extraction as JSON.
     Column("vectors", AnyBytes),
+    Column("traits", LargeBinary),  # What the classifier made of the text; see `kinds.Reading`.
+    Column("importance", Integer),  # From 0 to 100: its claim to a place in the profile.
     Column("model_due", Double),  # When its model may read it. NULL once it has.
     partial_index("memories_awaiting_model", "model", "session", "position", where=AWAITS_MODEL),
     Index("memories_changed", "session", "changed"),
@@ -76,6 +80,9 @@ memories = Table(
     partial_index("memories_job", "session", "job", "position", where="job IS NOT NULL"),
     partial_index("memories_retrying", "session", "retry_at", where="retry_at IS NOT NULL"),
     partial_index("memories_unembedded", "session", "position", where="vectors IS NULL"),
+    partial_index("memories_unclassified", "session", "position", where=UNCLASSIFIED),
+    partial_index("memories_important", "session", "importance", "position", where=IMPORTANT),
+    partial_index("memories_pinned", "session", "position", where="pinned"),
     partial_index("memories_expires", "expires", where="expires IS NOT NULL"),
     partial_index(
         "memories_superseded", "session", "superseded_by", where="superseded_by IS NOT NULL"

@@ -1,0 +1,85 @@
+"""Guesses whether a later memory corrects or repeats an earlier one, with a small network."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from xxhash import xxh3_64_intdigest
+
+from langgraph_memory.extraction import features
+from langgraph_memory.extraction.features import Floats
+from langgraph_memory.extraction.kinds import Reading, Traits, classifier
+from langgraph_memory.search.embedding import DIMENSIONS
+
+Places = NDArray[np.intp]
+
+_USED = ("lasting", "identity", "safety", "change", "instruction", "revoke", "passing", "answer")
+
+
+class Shapes(NamedTuple):
+    """What texts are compared by, with a row for each text."""
+
+    vectors: Floats
+    """The default embedder's, or zeros."""
+    words: Floats
+    topics: Floats
+    traits: Floats
+    details: NDArray[np.uint64]
+    """A hash of the text's numbers and one of its names, or 0 where it has none."""
+
+    def trait(self, name: str) -> Floats:
+        return self.traits[:, Traits._fields.index(name)]
+
+    def plus(self, other: "Shapes") -> "Shapes":
+        return Shapes._make(map(np.concatenate, zip(self, other, strict=True)))
+
+    def at(self, places: Places | slice) -> "Shapes":
+        return Shapes._make(part[places] for part in self)
+
+
+def shapes(texts: Sequence[tuple[str, Reading, Floats | None]]) -> Shapes:
+    """Lay out at least one text, each with its reading and its vector."""
+    rarity, no_vector = classifier().rarity, np.zeros(DIMENSIONS, np.float32)
+    details = [(features.numbers(text), features.names(text)) for text, _, _ in texts]
+    return Shapes(
+        np.array([no_vector if vector is None else vector for _, _, vector in texts]),
+        np.array([features.sketch(text, rarity) for text, _, _ in texts]),
+        np.array([reading.topics for _, reading, _ in texts], np.float32),
+        np.array([reading.traits for _, reading, _ in texts], np.float32),
+        np.array([list(map(_digest, both)) for both in details], np.uint64),
+    )
+
+
+def _digest(words: frozenset[str]) -> int:
+    return xxh3_64_intdigest(" ".join(sorted(words)).encode()) if words else 0
+
+
+def likeness(these: Shapes, those: Shapes) -> Floats:
+    """How near each of these is to each of those: in meaning, in words and in topic."""
+    return np.stack([mine @ theirs.T for mine, theirs in zip(these[:3], those[:3], strict=True)], 2)
+
+
+def pair_inputs(every: Shapes, earlier: Places, later: Places, alike: Floats) -> Floats:
+    """The network's inputs for pairs of rows, each with its `likeness`."""
+    used = every.traits[:, [Traits._fields.index(name) for name in _USED]]
+    embedded = every.vectors[:, :8].any(1)
+    old, new = every.details[earlier], every.details[later]
+    both = (old > 0) & (new > 0)
+    columns = [
+        alike * 3,
+        (embedded[earlier] & embedded[later])[:, None],
+        used[earlier],
+        used[later],
+    ]
+    return np.hstack([*columns, both & (old != new), both & (old == new)], dtype=np.float32)
+
+
+def judge(every: Shapes, earlier: Places, later: Places, alike: Floats) -> Floats:
+    """For each pair, how likely the later text corrects the earlier, and how likely it repeats it."""
+    arrays = classifier().arrays
+    inputs = pair_inputs(every, earlier, later, alike)
+    hidden = np.maximum(inputs @ arrays["pair_hidden"] + arrays["pair_hidden_bias"], 0)
+    odds = np.exp(hidden @ arrays["pair_out"] + arrays["pair_out_bias"])
+    chances: Floats = odds[:, 1:] / odds.sum(1, keepdims=True)
+    return chances
