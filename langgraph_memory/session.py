@@ -451,9 +451,14 @@ class Session:
         """Write one HTML page of this session's graph beside the shared one."""
         return self._backend.graph_reader(timeout).visualize([self._scope], path)
 
+    def _graph_page(self, *, timeout: float | None = None) -> Steps[str]:
+        """Return the HTML of the page that `visualize` writes."""
+        return self._backend.graph_reader(timeout).page([self._scope])
+
     flush, aflush = blocking(_flush), awaitable(_flush)
     ask, aask = blocking(_ask), awaitable(_ask)
     graph, agraph = blocking(_graph), awaitable(_graph)
+    graph_page, agraph_page = blocking(_graph_page), awaitable(_graph_page)
     visualize, avisualize = blocking(_visualize), awaitable(_visualize)
     aadd = twin(add)
     aadd_many = twin(add_many)

@@ -127,7 +127,7 @@ class Edge(Frozen):
 
 
 class Graph(Frozen):
-    """One session's dataset, as cognee holds it."""
+    """The nodes and edges of one session."""
 
     nodes: tuple[Node, ...] = ()
     edges: tuple[Edge, ...] = ()

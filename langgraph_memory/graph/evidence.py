@@ -101,10 +101,9 @@ def read_evidence(
         if record.superseded_by and (later := reading.get(db, lead.session, record.superseded_by)):
             text = _entry(later, later.text[: 2 * len(record.text) + 1000], zone)
             shown.setdefault((lead.session, later.id, 0), Passage(lead.session, later.id, text))
-        passage = record.text[part.start : part.end]
-        if summaries:
-            passage = part.node(SUMMARY).properties.get("text", passage)
-        facts = [f"- {fact}" for index, fact in enumerate(part.facts()) if index in lead.facts]
+        passage = part.summary(record.text) if summaries else part.passage(record.text)
+        found = {fact for index, fact in enumerate(part.facts()) if index in lead.facts}
+        facts = [f"- {fact}" for fact in part.stated() if fact in found]
         text = "\n".join([_entry(record, passage, zone), *facts])
         shown[lead.session, record.id, part.number] = Passage(lead.session, record.id, text)
     return list(shown.values())

@@ -61,6 +61,9 @@ class _Rows:
     memories: dict[int, _Memory] = field(default_factory=dict)
     term_vectors: dict[bytes, bytes] = field(default_factory=dict)
 
+    def same_graph(self, other: "_Rows") -> bool:
+        return self.memories == other.memories and self.term_vectors == other.term_vectors
+
 
 class GraphIndex:
     """One session's graph at one moment. A part is named by its index in `parts`."""
@@ -83,7 +86,7 @@ class GraphIndex:
         """The positions of memories with an entity or a fact that has no vector yet."""
         names = {n.id: n.properties["name"] for n in self.nodes.values() if n.type == ENTITY}
         self.entities = self._terms(session, names)
-        self.facts = self._terms(session, {f: f for part in self.parts for f in part.facts()})
+        self.facts = self._terms(session, {f: f for part in self.parts for f in part.stated()})
 
     def _include(self, position: int, part: Part) -> None:
         nodes = [node for node in part.nodes if node.type != DOCUMENT]
@@ -143,7 +146,11 @@ class GraphIndexes:
         if index is None or index.rows.clock != clock:
             # A new epoch means that the session was erased, or has another embedder.
             old = index.rows if index and index.rows.epoch == epoch else _Rows(epoch, epoch)
-            index = GraphIndex(session, self._read(session, old, clock), dimensions)
+            new = self._read(session, old, clock)
+            if index and index.rows.same_graph(new):
+                index.rows = new
+            else:
+                index = GraphIndex(session, new, dimensions)
         while sum(len(each.parts) + 1 for each in self._kept.values()) > MOST_PARTS:
             self._kept.popitem(last=False)
         self._kept[session] = index

@@ -34,13 +34,12 @@ class Cluster(NamedTuple):
     graph: Graph
 
 
-def write_page(path: Path, clusters: Sequence[Cluster]) -> None:
-    """Write the page, readable by its owner alone, in place of any page at `path`.
+def write_page(path: Path, page: str) -> None:
+    """Write a page, readable by its owner alone, in place of any page at `path`.
 
     Raises:
         InvalidArgumentError: The file cannot be written, or would replace one of another kind.
     """
-    page = _render(clusters)
     try:
         is_page = path.suffix.lower() in (".html", ".htm")
         if not is_page and path.exists() and (path.stat().st_size or not path.is_file()):
@@ -58,7 +57,8 @@ def write_page(path: Path, clusters: Sequence[Cluster]) -> None:
         ) from error
 
 
-def _render(clusters: Sequence[Cluster]) -> str:
+def render(clusters: Sequence[Cluster]) -> str:
+    """Return the page's HTML."""
     library = Path(str(metadata.distribution("pyvis").locate_file(_VIS_NETWORK)))
     vendor = library.read_text("utf-8").partition("//# sourceMappingURL")[0]
     script = "\n".join([vendor, _asset("layout.js"), _asset("page.js")])

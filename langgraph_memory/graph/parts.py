@@ -20,6 +20,9 @@ from langgraph_memory.memories.rows import pages
 CHUNK, SUMMARY, ENTITY = "DocumentChunk", "TextSummary", "Entity"
 DOCUMENT, TIMESTAMP = "TextDocument", "Timestamp"
 
+LOOSE_LINKS = ("mentions", "mentioned_with", "has_date", "has_amount")
+"""These edges only say that a passage names something. They are followed, but not worded."""
+
 _MINE = graph_parts.c.session == bindparam("session")
 _ALL = select(graph_parts.c.position, graph_parts.c.built, graph_parts.c.body).where(_MINE)
 _SOME = Prepared(_ALL.where(graph_parts.c.position.in_(bindparam("positions", expanding=True))))
@@ -58,10 +61,25 @@ class Part(NamedTuple):
     def facts(self) -> list[str]:
         return [edge.fact for edge in self.edges if edge.fact]
 
+    def stated(self) -> list[str]:
+        """The facts that say how two things are related."""
+        return [edge.fact for edge in self.edges if edge.fact and edge.name not in LOOSE_LINKS]
+
+    def names(self) -> list[str]:
+        return [node.properties["name"] for node in self.nodes if node.type == ENTITY]
+
     def terms(self) -> list[str]:
         """The texts, besides the passage, that cognee's retrievers compare with a question."""
-        names = [node.properties["name"] for node in self.nodes if node.type == ENTITY]
-        return names + self.facts()
+        return self.names() + self.stated()
+
+    def passage(self, text: str) -> str:
+        return text[self.start : self.end]
+
+    def summary(self, text: str) -> str:
+        """The stated facts and the other entities, or the passage itself if it states no fact."""
+        stated = "; ".join(self.stated())
+        others = [name for name in self.names() if name not in stated]
+        return "; ".join([stated, *others]) if stated else self.passage(text)
 
 
 def digest(session: str, term: str) -> bytes:

@@ -52,9 +52,9 @@ def _origin(record: Record) -> dict[str, Any]:
 
 def _node(node: PartNode, part: Part, record: Record, node_set: str) -> Node:
     properties = {**node.properties, "type": node.type, "belongs_to_set": [node_set]}
-    if node.type in (CHUNK, SUMMARY):
-        properties.setdefault("text", record.text[part.start : part.end])
-    if node.type == CHUNK:
-        properties |= _origin(record)
-    label = properties.get("name") or properties.get("text", "")[:LABEL_LENGTH]
+    if node.type == SUMMARY:
+        properties["text"] = part.summary(record.text)
+    elif node.type == CHUNK:
+        properties |= {"text": part.passage(record.text), **_origin(record)}
+    label = properties.get("name") or properties.get("text", "batch")[:LABEL_LENGTH]
     return Node(id=node.id, label=label, type=node.type, properties=properties)

@@ -17,6 +17,7 @@ from langgraph_memory.extraction.answering import Passage
 from langgraph_memory.extraction.chat import Model
 from langgraph_memory.graph import evidence, placement
 from langgraph_memory.graph.evidence import Lead
+from langgraph_memory.graph.page import Cluster, render, write_page
 from langgraph_memory.graph.whole import read_graph
 from langgraph_memory.ledger import sessions
 from langgraph_memory.ledger.database import Database
@@ -97,18 +98,20 @@ class GraphReader:
         datasets = self._datasets([*own, *others])
         return {key: read_graph(self.db, key, name) for name, key in datasets.items()}
 
-    def visualize(self, scopes: Sequence[Scope], path: object) -> Steps[Path]:
-        """Write the page of these sessions and the shared one."""
-        from langgraph_memory.graph.page import Cluster, write_page
-
-        page = checks.path(path)
-        if page.is_dir() or not page.parent.is_dir():
-            raise InvalidArgumentError(f"cannot write {page}; name a file in a folder that exists")
+    def page(self, scopes: Sequence[Scope]) -> Steps[str]:
+        """The HTML page of these sessions and the shared one."""
         names = {scope.key: scope.name or scope.key for scope in (*scopes, SHARED)}
         own = list(dict.fromkeys(scope.key for scope in scopes))
         found = yield from self.graphs(own, [key for key in names if key not in own])
-        write_page(page, [Cluster(names[key], key == SHARED.key, found[key]) for key in found])
-        return page
+        return render([Cluster(names[key], key == SHARED.key, found[key]) for key in found])
+
+    def visualize(self, scopes: Sequence[Scope], path: object) -> Steps[Path]:
+        """Write that page to a file."""
+        file = checks.path(path)
+        if file.is_dir() or not file.parent.is_dir():
+            raise InvalidArgumentError(f"cannot write {file}; name a file in a folder that exists")
+        write_page(file, (yield from self.page(scopes)))
+        return file
 
     def _datasets(self, keys: Sequence[str]) -> dict[str, str]:
         store_id = sessions.store_id(self.db)

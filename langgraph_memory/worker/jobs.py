@@ -24,6 +24,7 @@ _READY = Prepared(
     select(
         memories.c.position,
         memories.c.queued,
+        memories.c.stamp,
         memories.c.attempts,
         memories.c.model,
         func.length(memories.c.text).label("size"),
@@ -33,7 +34,7 @@ _READY = Prepared(
     .limit(bindparam("most"))
 )
 _CURRENT = Prepared(
-    select(memories.c.position, memories.c.queued).where(
+    select(memories.c.position, memories.c.queued, memories.c.stamp).where(
         _IN_STATE, memories.c.position.in_(bindparam("positions", expanding=True))
     )
 )
@@ -51,7 +52,7 @@ _SET = Prepared(update(memories).where(_MINE, memories.c.position == bindparam("
 _SESSION = Prepared(select(sessions).where(sessions.c.key == bindparam("session")))
 
 Job = Any
-"""A row of `_READY`. Its `queued` tells it from a later job of the same memory."""
+"""A row of `_READY`. Its `queued` and `stamp` tell it from a later job of the same memory."""
 
 
 class Stage:
@@ -85,7 +86,7 @@ class Stage:
         """The jobs whose memory was neither deleted nor queued again while the worker had it."""
         values = {**self._of(change.session), "positions": [job.position for job in jobs]}
         current = {tuple(row) for row in _CURRENT(change.connection, values)} if jobs else ()
-        return [job for job in jobs if (job.position, job.queued) in current]
+        return [job for job in jobs if (job.position, job.queued, job.stamp) in current]
 
     def advance(self, change: Change, jobs: Collection[Job]) -> None:
         """Move unchanged jobs on to the next state."""

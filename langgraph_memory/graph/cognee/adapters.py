@@ -152,8 +152,6 @@ class GraphAdapter:
 class QuestionEmbedder:
     """cognee's `EmbeddingEngine`. The app has embedded the question with the store's embedder."""
 
-    max_completion_tokens = 512
-
     async def embed_text(self, texts: list[str]) -> list[list[float]]:
         return [searching.get().vector.tolist() for _ in texts]
 

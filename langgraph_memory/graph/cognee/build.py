@@ -31,7 +31,7 @@ DATASET = "batch"
 _KEPT_PROPERTIES = {
     CHUNK: (),
     DOCUMENT: (),
-    SUMMARY: ("text",),
+    SUMMARY: (),
     TIMESTAMP: ("name", "time_at", "time_until"),
 }
 

@@ -31,6 +31,10 @@ async def _nothing(*_: Any, **__: Any) -> None:
     pass
 
 
+async def _unchanged(value: int) -> int:
+    return value
+
+
 # The steps of cognee that we replace, because it has neither a setting nor an interface for them.
 _PATCHES = {
     # The adapters compare vectors that the app made, so no embedder is loaded.
@@ -39,6 +43,8 @@ _PATCHES = {
     ),
     # cognee's own embeds every node and edge, and copies their text to its own database.
     "api.v1.cognify.cognify.add_data_points": build.store,
+    # cognee's own imports its model client to look up a limit, which costs 2 s and 190 MB.
+    "api.v1.cognify.cognify.resolve_chunk_size": _unchanged,
     # An error may quote a memory, and would be written to cognee's own database.
     "modules.pipelines.operations.run_tasks.log_pipeline_run_error": _nothing,
     # These hints go only into a model's prompt, and cost more than all the rest of a chunk.

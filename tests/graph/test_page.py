@@ -8,7 +8,7 @@ from math import dist
 import pytest
 
 from langgraph_memory.errors import InvalidArgumentError
-from langgraph_memory.graph.page import Cluster, write_page
+from langgraph_memory.graph.page import Cluster, render, write_page
 from langgraph_memory.types import Edge, Graph, Node
 
 FLAGS = [
@@ -49,7 +49,7 @@ def test_the_page_is_private_even_in_place_of_a_public_file(tmp_path):
     path = tmp_path / "graph.html"
     path.touch()
     path.chmod(0o644)
-    write_page(path, [])
+    write_page(path, render([]))
     assert stat.S_IMODE(path.stat().st_mode) == 0o600
     assert list(tmp_path.iterdir()) == [path]
 
@@ -57,19 +57,21 @@ def test_the_page_is_private_even_in_place_of_a_public_file(tmp_path):
 def test_a_path_that_cannot_be_written_is_named(tmp_path):
     (tmp_path / "folder").mkdir()
     with pytest.raises(InvalidArgumentError, match=r"cannot write .*folder"):
-        write_page(tmp_path / "folder", [])
+        write_page(tmp_path / "folder", render([]))
     assert list(tmp_path.iterdir()) == [tmp_path / "folder"]
 
 
 def test_the_page_names_no_folder_of_the_store(tmp_path):
     graph = pair("Acme", "Kim", raw_data_location="file:///srv/store/a.txt")
-    write_page(tmp_path / "a.html", [Cluster("kim", False, graph)])
+    write_page(tmp_path / "a.html", render([Cluster("kim", False, graph)]))
     assert "/srv/store" not in (tmp_path / "a.html").read_text("utf-8")
 
 
 def test_no_text_adds_markup_to_the_file(tmp_path):
     def markup(text):
-        write_page(tmp_path / "a.html", [Cluster(text, False, pair(text, text, text, note=text))])
+        write_page(
+            tmp_path / "a.html", render([Cluster(text, False, pair(text, text, text, note=text))])
+        )
         return (tmp_path / "a.html").read_text("utf-8").count("<")
 
     assert {markup(text) for text in HOSTILE} == {markup("plain")}
@@ -96,7 +98,7 @@ def show(browser, tmp_path):
     page.on("console", lambda line: line.type == "error" and errors.append(line.text))
 
     def show(*clusters):
-        write_page(path, clusters)
+        write_page(path, render(clusters))
         page.goto(path.as_uri())
         page.locator("#status", has_text="Laying out").wait_for(state="hidden")
         return page
@@ -192,5 +194,5 @@ def test_an_entity_can_be_found_among_thousands(show):
 def test_a_page_never_replaces_a_file_of_another_kind(tmp_path):
     (path := tmp_path / "ledger.sqlite").write_text("memories")
     with pytest.raises(InvalidArgumentError, match=r"is not an \.html file"):
-        write_page(path, [])
+        write_page(path, render([]))
     assert path.read_text() == "memories"
