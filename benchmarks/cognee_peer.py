@@ -17,7 +17,8 @@ from typing import Any, NamedTuple
 from benchmarks.run import Run, isolated
 from benchmarks.texts import Texts, query_for
 from benchmarks.timing import Timing, asample
-from langgraph_memory.search.embedding import DIMENSIONS, MODEL, local_model
+from langgraph_memory.search.embedding import DIMENSIONS, MODEL
+from tests.fastembed_model import fastembed_model
 from tests.model_server import NAME, NOT_NAMES, ModelServer
 
 INTEGRATION = "cognee-integration-langgraph"
@@ -84,7 +85,7 @@ def _import_cognee(folder: Path, server: ModelServer) -> Any:
         VECTOR_DB_SUBPROCESS_ENABLED="false",
     )
     warnings.simplefilter("ignore")
-    model = local_model(1)
+    model = fastembed_model()
 
     class SameModel(type(model)):  # cognee takes a model's name, and no object.
         def __new__(cls, **_: Any) -> Any:

@@ -55,7 +55,7 @@ embedder = cache(MiniLM)
 
 def forget_recent_queries() -> None:
     """The embedder would otherwise hand one system the vectors that it made for another."""
-    embedding._local.recent.clear()
+    embedding.recent_queries.clear()
 
 
 def ours(memory: Memory, session_id: str, texts: Sequence[str]) -> Subject:

@@ -25,14 +25,14 @@ from langgraph_memory.worker.launcher import Launcher
 from langgraph_memory.worker.waiting import Wait
 
 if TYPE_CHECKING:
-    from langchain_core.embeddings import Embeddings
+    from langgraph_memory.search.embedding import EmbeddingsLike
 
 
 class Backend:
     """It closes by itself once nothing refers to it."""
 
     def __init__(
-        self, settings: Settings, embeddings: "Embeddings | None", model: Choice | None = None
+        self, settings: Settings, embeddings: "EmbeddingsLike | None", model: Choice | None = None
     ) -> None:
         self.db = open_database(settings.location)
         with suppress(StoreError):  # A short program may end before the background does this.

@@ -76,7 +76,7 @@ class Upkeep(ForkAware):
         """End the thread at its next step, and clear the bytes of deletes that it has not seen."""
         self.abandon()
         # Python aborts if it ends while a thread is inside the local model.
-        local = self._vectorizer.embedder.is_default
+        local = self._vectorizer.embedder.is_local
         if self._busy.acquire(timeout=10 * local):
             self._busy.release()
         with suppress(StoreError):  # Then the next program that opens the store does it.

@@ -22,9 +22,9 @@ from langgraph_memory.types import Status
 from langgraph_memory.worker import queue
 
 if TYPE_CHECKING:
-    from langchain_core.embeddings import Embeddings
     from langchain_core.language_models import BaseChatModel
 
+    from langgraph_memory.search.embedding import EmbeddingsLike
     from langgraph_memory.skills.library import Skills
 
 
@@ -40,7 +40,8 @@ class Memory:
         model_options: Arguments for LangChain's `init_chat_model`. They are never stored.
         instructions: What the model should look for when it reads memories.
         entity_types: The types that the model may give to entities.
-        embeddings: Any LangChain `Embeddings`. By default a small local model.
+        embeddings: A LangChain `Embeddings`, a function from texts to vectors, `"multilingual"`,
+            or a sentence model's hub name or folder. By default a small local model for English.
         timezone: The IANA zone in which users' days are shown and matched. By default UTC.
         debounce: A session's writes go to the graph once it has been quiet for this many seconds,
         max_delay: or the oldest of them has waited this long,
@@ -59,7 +60,7 @@ class Memory:
         model_options: Mapping[str, Any] | None = None,
         instructions: str | None = None,
         entity_types: Iterable[str] | None = None,
-        embeddings: "Embeddings | None" = None,
+        embeddings: "EmbeddingsLike | None" = None,
         timezone: str | tzinfo | None = None,
         debounce: float = 2.0,
         max_delay: float = 30.0,
@@ -69,8 +70,6 @@ class Memory:
         cognee_api_key: str | None = None,
         cognee_datasets: Sequence[str] | None = None,
     ) -> None:
-        if embeddings is not None and not hasattr(embeddings, "embed_documents"):
-            raise InvalidArgumentError("embeddings must be a LangChain Embeddings object")
         chosen = settings.load(
             location=os.fspath(location) if isinstance(location, PathLike) else location,
             model=model if isinstance(model, str) else None,

@@ -162,14 +162,12 @@ class Session:
             cutoff: Leave out the memories that have nothing to do with the query.
             filters: Keep to the memories that pass these; see `FilterArguments`.
         """
-        chosen = self._filters(filters)
         hits = self._backend.searcher.search(
             self._keys,
             checks.query(query),
             checks.count(limit, "limit"),
-            labels=chosen.labels,
-            since=chosen.since,
-            until=chosen.until,
+            filters=self._filters(filters),
+            zone=self.timezone,
             cutoff=cutoff,
         )
         telemetry.note_hits(hits)

@@ -36,6 +36,7 @@ def search(
 ) -> None:
     """Find memories in a session and in the shared knowledge."""
     from langgraph_memory import checks
+    from langgraph_memory.memories.filters import Filters
 
     query, limit = checks.query(query), checks.count(limit, "--limit")
     filters = {
@@ -46,7 +47,9 @@ def search(
     session = run.session(reads=reads or ())
     backend, keys = session._backend, session._keys
     by_meaning = not words and _by_meaning(run)
-    hits = backend.searcher.search(keys, query, limit, by_meaning=by_meaning, **filters)
+    hits = backend.searcher.search(
+        keys, query, limit, by_meaning=by_meaning, filters=Filters(**filters)
+    )
     _show_hits(run, hits, hits)
     if by_meaning and backend.vectorizer.problem:
         output.note(f"Searched by words only: {backend.vectorizer.problem}")

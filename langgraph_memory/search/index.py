@@ -1,7 +1,9 @@
 """One session's memories in RAM, as numbers: no memory's text is kept."""
 
+import heapq
 import math
 from collections.abc import Collection, Iterable, Sequence
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -9,7 +11,10 @@ import orjson
 from numpy.typing import NDArray
 
 from langgraph_memory.extraction.by_patterns import READ, extract
-from langgraph_memory.search.entry import Entry
+from langgraph_memory.memories.filters import Filters
+from langgraph_memory.memories.reading import SAME
+from langgraph_memory.memories.rows import position_of
+from langgraph_memory.search.entry import Entry, Vectors, titled
 from langgraph_memory.search.matrix import Matrix, with_room
 from langgraph_memory.search.names import Role, name_postings
 from langgraph_memory.search.postings import Postings
@@ -19,10 +24,14 @@ Mask = NDArray[np.bool_]
 
 _COLUMNS = {
     "position": np.int64,
-    "stamp": np.int64,
+    "successor": np.int64,  # The position of the memory that outdates it, or 0.
     "at": np.float64,
     "expires": np.float64,
     # Hashes, which tell what is the same and what has changed. 0 stands for none.
+    "text": np.int64,
+    "same": np.int64,
+    "kind": np.int64,
+    "source": np.int64,
     "thread": np.int64,
     "author": np.int64,
     "labels": np.int64,
@@ -35,6 +44,7 @@ _COLUMNS = {
     "before": np.int32,
     "after": np.int32,
     "live": np.bool_,
+    "reply": np.bool_,
     # Counts of its words, and of its first-person words, time words, question marks and names.
     "length": np.float32,
     "self": np.float32,
@@ -53,6 +63,14 @@ def _hashes(values: Iterable[object]) -> Ints:
     return np.array([hash(value) if value else 0 for value in values], np.int64)
 
 
+def _searched(entry: Entry) -> str:
+    text = titled(entry.text, entry.source)
+    return f"{text}\n{entry.note}" if entry.note else text
+
+
+_sameness = attrgetter(*SAME)
+
+
 class Index:
     """The words, vectors, names and threads of one session. The caller holds a lock around it."""
 
@@ -63,7 +81,9 @@ class Index:
         self._columns: dict[str, NDArray[Any]] = dict(_EMPTY)
         self._rows: dict[int, int] = {}
         self._labels: dict[int, frozenset[str]] = {}
-        self._unembedded: set[int] = set()
+        self._unembedded: dict[int, bool] = {}  # Whether each is a reply.
+        self.marks: dict[str, Mask] = {}
+        """For each metadata filter in use, the rows that are known to pass it."""
         self._changed_threads: set[int] = set()
 
     def __len__(self) -> int:
@@ -87,20 +107,25 @@ class Index:
         for name, column in self._columns.items():
             column = self._columns[name] = with_room(column, known, len(self))
             column[known : len(self)] = 0
+        for name, marked in self.marks.items():
+            marked = self.marks[name] = with_room(marked, known, len(self))
+            marked[rows] = False
         old = rows < known
         self._changed_threads.update(self["thread"][rows[old]].tolist())
         self["position"][rows] = [e.position for e in page]
         self["at"][rows] = [e.at for e in page]
         self["expires"][rows] = [math.inf if e.expires is None else e.expires for e in page]
-        self["thread"][rows] = _hashes(e.thread for e in page)
-        self["author"][rows] = _hashes(e.author for e in page)
-        self["labels"][rows] = _hashes(e.labels for e in page)
+        self["successor"][rows] = [position_of(e.superseded_by) or 0 for e in page]
+        self["reply"][rows] = [e.kind == "reply" for e in page]
+        self["same"][rows] = [hash((_sameness(e), e.kind == "reply")) for e in page]
+        for name in ("kind", "source", "thread", "author", "labels"):
+            self[name][rows] = _hashes(map(attrgetter(name), page))
         for labels in {e.labels for e in page if e.labels}:
             self._labels[hash(labels)] = frozenset(orjson.loads(labels))
-        stamps = np.array([e.stamp for e in page])
-        facts = _hashes((e.facts, e.author, e.stamp) for e in page)
+        texts = _hashes(map(_searched, page))
+        facts = _hashes((e.facts, e.author, e.text) for e in page)
         for name, values, postings, update in (
-            ("stamp", stamps, self.words, self._add_words),
+            ("text", texts, self.words, self._add_words),
             ("facts", facts, self.names, self._add_names),
             ("vectors", _hashes(e.vectors for e in page), None, self._set_vectors),
         ):
@@ -119,26 +144,87 @@ class Index:
         self.words.drop(gone, renumber=True)
         self.names.drop(gone, renumber=True)
         self.matrix.blank(self["start"][gone], self["size"][gone])
-        self._unembedded.difference_update(self["position"][gone].tolist())
+        for position in self["position"][gone].tolist():
+            self._unembedded.pop(position, None)
+        self.marks = {name: marked[: len(self)][~gone] for name, marked in self.marks.items()}
         self._columns = {name: self[name][~gone] for name in _COLUMNS}
         self._rows = {p: row for row, p in enumerate(self._columns["position"].tolist())}
         self._labels = {key: self._labels[key] for key in set(self["labels"].tolist()) if key}
         self["live"][:] = False  # So that every thread is linked afresh.
         self._tidy_matrix()
 
+    @property
+    def lacks_vectors(self) -> bool:
+        """Whether any row has no vectors."""
+        return bool(self._unembedded)
+
     def unembedded(self, limit: int) -> list[int]:
-        """Return the positions of the newest memories that have no vectors."""
-        return sorted(self._unembedded, reverse=True)[:limit]
+        """Return the positions of the newest memories that have no vectors, replies aside."""
+        return heapq.nlargest(limit, (p for p, reply in self._unembedded.items() if not reply))
+
+    def _awaits(self, entry: Entry) -> bool:
+        """Tell whether this memory lacks vectors, and still has this text."""
+        if entry.position not in self._unembedded:
+            return False
+        return bool(self["text"][self._rows[entry.position]] == hash(_searched(entry)))
+
+    def set_previews(self, page: Sequence[Entry]) -> None:
+        """Take the vectors and kinds of memories, before the ledger has them."""
+        if page := [e for e in page if self._awaits(e)]:
+            rows = self.rows_of(e.position for e in page)
+            self._set_vectors(rows, page)
+            self["vectors"][rows] = _hashes(e.vectors for e in page)
+            self["kind"][rows] = _hashes(e.kind for e in page)
+
+    def rows_of(self, positions: Iterable[int]) -> Ints:
+        """Return the rows of those positions that the index has."""
+        return np.array([self._rows[p] for p in positions if p in self._rows], np.int64)
+
+    def piece(self, position: int, vector: Vectors) -> Vectors:
+        """Return a copy of a memory's vector that is nearest to this one, or zeros."""
+        row = self._rows[position]
+        start, size = self["start"].item(row) // len(vector), self["size"].item(row) // len(vector)
+        if not size:
+            return np.zeros_like(vector)
+        pieces = self.matrix.pieces(len(vector))[start : start + size]
+        return np.array(pieces[np.vecdot(pieces, vector).argmax() if size > 1 else 0])
+
+    def vector_of(self, text: str, near: Vectors) -> Vectors:
+        """Return the `piece` of a memory that has exactly this text, or zeros."""
+        rows = (self["text"] == hash(text)).nonzero()[0]
+        return self.piece(self["position"].item(rows[0]), near) if len(rows) else 0 * near
+
+    def mark(self, metadata: str, positions: Iterable[int]) -> None:
+        """Note that these memories pass a metadata filter. A mark lasts until its row changes."""
+        marked = self.marks.setdefault(metadata, np.zeros(len(self), np.bool_))
+        marked[self.rows_of(positions)] = True
 
     def labels(self, now: float) -> list[str]:
         """Return the labels of the memories that have not expired."""
         keys = np.unique(self["labels"][self["expires"] > now]).tolist()
         return sorted({label for key in keys if key for label in self._labels[key]})
 
-    def labelled(self, labels: Collection[str]) -> Mask:
-        """Tell which rows have any of these labels."""
-        keys = [key for key, held in self._labels.items() if not held.isdisjoint(labels)]
-        return np.isin(self["labels"], np.array(keys, np.int64))
+    def passing(self, filters: Filters) -> Mask:
+        """Tell which rows pass the filters. Those of a metadata filter must have been marked."""
+        passing = np.ones(len(self), np.bool_)
+        if filters.labels:
+            keys = [k for k, held in self._labels.items() if not held.isdisjoint(filters.labels)]
+            passing &= np.isin(self["labels"], np.array(keys, np.int64))
+        if filters.since is not None:
+            passing &= self["at"] >= filters.since
+        if filters.until is not None:
+            passing &= self["at"] <= filters.until
+        for column, names in (
+            ("author", filters.authors),
+            ("thread", filters.threads),
+            ("source", filters.sources),
+            ("kind", filters.kinds),
+        ):
+            if names is not None:
+                passing &= np.isin(self[column], _hashes(names))
+        if filters.metadata:
+            passing &= self.marks[filters.metadata][: len(self)]
+        return passing
 
     def settle(self, now: float) -> None:
         """Bring `live`, `before` and `after` up to date, as if expired rows were not there."""
@@ -151,7 +237,7 @@ class Index:
         self._changed_threads = set()
         rows = np.isin(threads, np.fromiter(touched, np.int64)).nonzero()[0]
         self["before"][rows] = self["after"][rows] = 0
-        rows = rows[live[rows] & (threads[rows] != 0)]
+        rows = rows[live[rows] & (threads[rows] != 0) & ~self["reply"][rows]]
         rows = rows[np.lexsort((self["position"][rows], threads[rows]))]
         threads, authors = threads[rows], self["author"][rows]
         # What one author says in a row is no exchange, and each part of it stands alone.
@@ -166,7 +252,7 @@ class Index:
         return mask
 
     def _add_words(self, rows: Ints, page: Sequence[Entry]) -> None:
-        words = analyse([e.text for e in page])
+        words = analyse([_searched(e) for e in page])
         content = words.content()
         pairs, owners = content.pairs()
         self.words.add(
@@ -182,7 +268,7 @@ class Index:
 
     def _add_names(self, rows: Ints, page: Sequence[Entry]) -> None:
         facts = [e.facts for e in page]
-        unread = [place for place, e in enumerate(page) if e.facts is None]
+        unread = [place for place, e in enumerate(page) if e.facts is None and e.kind != "reply"]
         unread.sort(key=lambda place: -page[place].position)
         room = _FIRST_ALLOWANCE if len(self) - len(page) < _FIRST_ROWS else _LATER_ALLOWANCE
         for place in unread:
@@ -202,8 +288,11 @@ class Index:
         self["start"][rows] = (self.matrix.used + sizes.cumsum() - sizes) * (sizes > 0)
         self["size"][rows] = sizes
         self.matrix.append(vectors)
-        self._unembedded.difference_update(e.position for e in page if e.vectors)
-        self._unembedded.update(e.position for e in page if not e.vectors)
+        for e in page:
+            if e.vectors:
+                self._unembedded.pop(e.position, None)
+            else:
+                self._unembedded[e.position] = e.kind == "reply"
         if len(replaced):
             self._tidy_matrix()
 

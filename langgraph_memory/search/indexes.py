@@ -11,6 +11,7 @@ from langgraph_memory.forking import ForkAware
 from langgraph_memory.ledger.database import Database
 from langgraph_memory.ledger.prepared import Prepared
 from langgraph_memory.ledger.tables import sessions, store
+from langgraph_memory.memories.filters import Filters, matching
 from langgraph_memory.memories.tables import memories
 from langgraph_memory.search.entry import Entry
 from langgraph_memory.search.index import Index
@@ -19,6 +20,7 @@ from langgraph_memory.search.vectors import PAGE
 BUDGET_BYTES = 256_000_000
 MOST_SESSIONS = 2_000
 _LOAD = 4_000
+_METADATA_FILTERS = 32
 
 _STATE = Prepared(
     select(
@@ -49,11 +51,7 @@ class Cached:
         self.embedder: bytes | None = None
         self.counted = 0
         self._clock = self._epoch = self._offered = 0
-
-    @property
-    def version(self) -> tuple[int, int]:
-        """Changes whenever the index does."""
-        return self._epoch, self._clock
+        self._matched: dict[str, int] = {}  # The tick at which each metadata filter last ran.
 
     def follow(self, db: Database) -> None:
         """Take in what has changed."""
@@ -65,6 +63,7 @@ class Cached:
             return
         if epoch != self._epoch or clock < self._clock:  # The second: a backup was restored.
             self.index, self._epoch, self._clock, values["clock"] = Index(), epoch, 0, 0
+            self._matched.clear()
         while page := list(db.rows(_NEXT, values)):
             values["clock"], more = page[-1].changed, len(page) == _LOAD
             if more:  # The page may have ended among the rows of one tick.
@@ -77,15 +76,27 @@ class Cached:
             self.index.keep([row[0] for row in db.rows(_POSITIONS, values)])
         self._clock = clock
 
-    def to_embed(self) -> list[int] | None:
-        """The rows that a search should embed first, or None if no row lacks a vector."""
-        waiting = self.index.unembedded(PAGE + 1)
-        if len(waiting) <= PAGE:
-            return waiting or None
-        # Of a bulk load, only one search takes a page. The rest is left to the background.
-        newest = [position for position in waiting if position > self._offered]
-        self._offered = max(waiting)
-        return sorted(newest)[-PAGE:]
+    def to_embed(self) -> list[int]:
+        """Return the rows that a search should embed first."""
+        with self.lock:
+            waiting = self.index.unembedded(PAGE + 1)
+            if len(waiting) <= PAGE:
+                return waiting
+            # Of a bulk load, only one search takes a page. The rest is left to the background.
+            newest = [position for position in waiting if position > self._offered]
+            self._offered = max(waiting)
+            return newest[:PAGE]
+
+    def match_metadata(self, db: Database, metadata: str) -> None:
+        """Mark the rows that pass a filter, asking the ledger only about those that changed."""
+        last = self._matched.pop(metadata, 0)
+        if last != self._clock or not last:
+            passing = matching(db, self.key, Filters(metadata=metadata), last) if self.index else []
+            self.index.mark(metadata, passing)
+        self._matched[metadata] = self._clock
+        if len(self._matched) > _METADATA_FILTERS:
+            del self._matched[oldest := next(iter(self._matched))]
+            del self.index.marks[oldest]
 
 
 class Indexes(ForkAware):
@@ -118,15 +129,14 @@ class Indexes(ForkAware):
                 self._bytes -= self._cached.popitem(last=False)[1].counted
             return [self._cached[key] for key in keys]
 
-    def follow(self, db: Database, cached: Cached) -> list[int] | None:
-        """Bring an index up to date, and return `Cached.to_embed`."""
+    def follow(self, db: Database, cached: Cached) -> None:
+        """Bring an index up to date."""
         with cached.lock:
             cached.follow(db)
-            fresh, size = cached.to_embed(), cached.index.nbytes
+            size = cached.index.nbytes
         with self._lock:
             if self._cached.get(cached.key) is cached:
                 self._bytes, cached.counted = self._bytes + size - cached.counted, size
-        return fresh
 
 
 @contextmanager

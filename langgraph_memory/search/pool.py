@@ -26,6 +26,7 @@ class Pool(dict[str, NDArray[Any]]):
         for index in self._indexes:
             index.settle(now)
         self.count = int(np.count_nonzero(self["live"]))
+        self.has_replies = bool(np.count_nonzero(self["reply"]))
         self.has_turns = bool(np.count_nonzero(self["before"]))
         # A row with no neighbour stands in for it, so that it competes fairly with those that do.
         self.before = self.after = np.arange(self.size)
@@ -43,13 +44,22 @@ class Pool(dict[str, NDArray[Any]]):
     def allowed(self, query: Query) -> Mask:
         """Tell which rows the query's filters let through."""
         allowed: Mask = self["live"]
-        if query.labels:
-            allowed = allowed & joined([index.labelled(query.labels) for index in self._indexes])
-        if query.since is not None:
-            allowed = allowed & (self["at"] >= query.since)
-        if query.until is not None:
-            allowed = allowed & (self["at"] <= query.until)
+        if query.filters:
+            allowed = allowed & joined([index.passing(query.filters) for index in self._indexes])
+        if not query.replies and self.has_replies:
+            allowed = allowed & ~self["reply"]
+        if query.excluded and self.own:
+            allowed = allowed.copy()
+            allowed[self._indexes[0].rows_of(query.excluded)] = False
         return allowed
+
+    def successor(self, row: int) -> int | None:
+        """Return the row of the memory that outdates this one, if there is one."""
+        if not (position := self["successor"].item(row)):
+            return None
+        part = bisect(self._offsets, row) - 1
+        found = self._indexes[part].rows_of([position])
+        return self._offsets[part] + found.item() if len(found) else None
 
     def find(self, kind: Literal["words", "names"], keys: Ints) -> Found:
         """Return the live rows that hold these words or names."""

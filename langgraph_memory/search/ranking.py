@@ -1,9 +1,11 @@
 """Ranks the memories of several indexes against one query."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
+from langgraph_memory.search.arranging import arrange
 from langgraph_memory.search.entry import Query, Ranked
 from langgraph_memory.search.hops import SEEDS, hops
 from langgraph_memory.search.index import Index
@@ -21,19 +23,18 @@ _OWN_PLACE = 5
 """The lowest place to which other sessions can push the asking session's best memory."""
 
 
-def by_words(indexes: Sequence[Index], query: Query) -> Match | None:
-    """The part of `rank` that does not need the query's vector. None means that nothing can hit."""
-    if not any(map(len, indexes)):
-        return None
+def by_cosine(indexes: Sequence[Index], query: Query) -> list[Ranked]:
+    """Return the embedded memories that pass the filters, scored by their cosine alone."""
+    if query.vector is None or query.limit < 1 or not any(map(len, indexes)):
+        return []
     pool = Pool(indexes, query.now)
-    return Match(pool, query) if pool.count else None
+    cosines = pool.cosines(query.vector)
+    top = best(cosines, pool["position"], query.limit, pool.allowed(query) & (pool["size"] > 0))
+    return [Ranked(*pool.address(row), cosines.item(row)) for row in top.tolist()]
 
 
 def rank(
-    indexes: Sequence[Index],
-    query: Query,
-    weights: Weights | None = None,
-    begun: Match | None = None,
+    indexes: Sequence[Index], query: Query, weights: Weights | None = None, *, merge: bool = True
 ) -> list[Ranked]:
     """Return the memories that best answer a query, the best first.
 
@@ -41,17 +42,18 @@ def rank(
         indexes: The sessions to search as one. The caller holds their locks.
         query: The search. Its `limit` cuts the ranking and never reorders it.
         weights: Other weights than the package's, for benchmarks.
-        begun: What `by_words` gave, if the indexes have not changed since.
+        merge: Make one hit of the memories that say the same.
 
     Returns:
         Memories with scores between 0 and 1, which compare only within one search.
     """
-    if query.limit < 1 or not (match := begun or by_words(indexes, query)):
+    if query.limit < 1 or not any(map(len, indexes)):
         return []
-    pool = match.pool
+    pool = Pool(indexes, query.now)
     allowed = pool.allowed(query)
     if not np.count_nonzero(allowed):
         return []
+    match = Match(pool, query)
     match.by_meaning(query)
     wanted = allowed & relevant(match) if query.cutoff else allowed.copy()
     if not np.count_nonzero(wanted):
@@ -80,9 +82,13 @@ def rank(
         leaders = best(scores, positions, _OWN_PLACE, wanted)
         if leaders.min() >= pool.own:
             scores[row] = np.nextafter(scores[leaders[-1]], np.float32(np.inf))
-    top = best(scores, positions, query.limit, wanted)
-    shown = 1 / (1 + np.exp(scores[top].astype(np.float64) / -8))
     return [
-        Ranked(*pool.address(row), score, pool.address(origin) if origin >= 0 else None)
-        for row, score, origin in zip(top.tolist(), shown.tolist(), via[top].tolist(), strict=True)
+        Ranked(
+            *pool.address(row),
+            1 / (1 + math.exp(score / -8)),
+            pool.address(via.item(row)) if via[row] >= 0 else None,
+            tuple(map(pool.address, repeats)),
+            (("words", match.words.item(row)), ("meaning", match.meaning.item(row))),
+        )
+        for row, score, repeats in arrange(pool, query, scores, wanted, allowed, merge)
     ]

@@ -1,34 +1,28 @@
 """One search: bring the indexes up to date, rank, and read the hits from the ledger."""
 
 import time
-from collections.abc import Callable, Collection, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
-from datetime import datetime
-from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
-from sqlalchemy import select
 
-from langgraph_memory.errors import ModelError, StoreError
+from langgraph_memory.errors import ModelError
 from langgraph_memory.ledger.database import Database
 from langgraph_memory.ledger.sessions import SHARED
 from langgraph_memory.memories import reading, rows
-from langgraph_memory.memories.tables import memories
-from langgraph_memory.search.entry import Query, Ranked, Vectors
+from langgraph_memory.memories.filters import NO_FILTERS, Filters
+from langgraph_memory.search.entry import Address, Query, Ranked, Vectors
+from langgraph_memory.search.index import Index
 from langgraph_memory.search.indexes import Cached, Indexes, locked
-from langgraph_memory.search.matching import Match
-from langgraph_memory.search.overlap import Overlap
-from langgraph_memory.search.ranking import by_words, rank
+from langgraph_memory.search.ranking import by_cosine, rank
 from langgraph_memory.search.vectors import Vectorizer
 from langgraph_memory.types import Hit
 
-_MOST_REPEATS = 4_096
 _MOST_TO_EMBED = 16
-"""A search over more sessions leaves their new rows to the background: each costs a write."""
-_sameness = attrgetter(*reading.SAME)
+"""A search over more sessions leaves their new rows to the background."""
 
 
 class Found(NamedTuple):
@@ -42,7 +36,10 @@ class Found(NamedTuple):
 
 
 class Searcher:
-    """Searches sessions by key. `embed_later` hears of those with rows still to embed."""
+    """Searches sessions by key. It only reads the ledger, so it never waits for a writer.
+
+    `embed_later` hears of the sessions that have rows with no stored vectors.
+    """
 
     def __init__(
         self, db: Database, vectorizer: Vectorizer, embed_later: Callable[[str], None]
@@ -50,56 +47,12 @@ class Searcher:
         self._db, self._vectorizer, self._embed_later = db, vectorizer, embed_later
         self.indexes = Indexes()
 
-    def _current(self, keys: Sequence[str], *, check: bool, embed: bool) -> list[Cached]:
-        cached = self.indexes.get(keys)
-        for each in cached:
-            fresh = self.indexes.follow(self._db, each)
-            if check:
-                self._vectorizer.check(each.embedder)
-            if embed and fresh:
-                # The rows still match by words, also on a full disk.
-                with suppress(ModelError, StoreError):
-                    self._vectorizer.embed_these(each.key, fresh)
-                fresh = self.indexes.follow(self._db, each)
-            if fresh is not None:
-                self._embed_later(each.key)
-        return cached
-
-    def ranking(
-        self, keys: Sequence[str], text: str, *, by_meaning: bool = True, **filters: Any
-    ) -> Callable[[int], list[Ranked]]:
-        """A function from a limit to that many of the best. `filters` are fields of `Query`."""
-        default = self._vectorizer.embedder.is_default
-        query = Query(text, None, 0, time.time(), calibrated=default, **filters)
-        # The local model leaves the interpreter free, so the words are matched meanwhile.
-        early = Overlap(lambda: self._begin(keys, query, embed=True))
-        vector = self._vectorizer.query(text, early.start) if by_meaning else None
-        cached, versions, begun = early.result() or self._begin(keys, query, vector is not None)
-
-        def best(limit: int) -> list[Ranked]:
-            with locked(cached) as indexes:
-                final = replace(query, vector=vector, limit=min(limit, sum(map(len, indexes))))
-                unchanged = versions == [each.version for each in cached]
-                return rank(indexes, final, begun=begun if unchanged else None)
-
-        return best
-
-    def _begin(
-        self, keys: Sequence[str], query: Query, embed: bool
-    ) -> tuple[list[Cached], list[tuple[int, int]], Match | None]:
-        cached = self._current(keys, check=embed, embed=embed and len(keys) <= _MOST_TO_EMBED)
-        with locked(cached) as indexes:
-            return cached, [each.version for each in cached], by_words(indexes, query)
-
     def search(self, keys: Sequence[str], text: str, limit: int, **options: Any) -> list[Hit]:
-        """The best hits over these sessions, the first of which asks. See `ranking`."""
-        best, reach = self.ranking(keys, text, **options), limit
-        while True:
-            ranked = best(reach)
-            hits = self._hits(keys, ranked, limit)
-            if len(hits) == limit or len(ranked) < reach or reach > limit + _MOST_REPEATS:
-                return hits
-            reach *= 4
+        """Return the best hits over these sessions. The arguments are those of `find`."""
+        query, cached = self._prepare(keys, text, limit, **options)
+        with self._reading(cached, query.filters) as indexes:
+            ranked = rank(indexes, query)
+        return list(self._hits(keys, ranked).values())
 
     def find(
         self,
@@ -118,70 +71,138 @@ class Searcher:
             text: The question.
             limit: The most hits.
             earlier: Texts that came before it, each with a weight. The question's weight is 1.
-            exclude: The ids of memories to leave out.
-            options: As for `search`.
+                None is embedded: one that is neither stored nor a recent query counts by its words.
+            exclude: The ids of the asking session's memories to leave out.
+            options: `by_meaning`, and the `filters`, `zone`, `cutoff` and `replies` of a `Query`.
         """
-        whole = "\n".join([*(said for said, weight in earlier if weight >= 0.3), text])
-        hits = self.search(keys, whole, limit + len(exclude), **options)
-        hits = [hit for hit in hits if hit.id not in exclude][:limit]
-        if (query := self._vectorizer.query(text)) is None:
-            return Found(hits, None, None)
-        chosen = select(memories.c.id, memories.c.vectors).where(
-            memories.c.session.in_(keys),
-            memories.c.position.in_([rows.position_of(hit.id) for hit in hits]),
+        excluded = tuple(filter(None, map(rows.position_of, exclude)))
+        before = tuple((said, weight) for said, weight in earlier if weight > 0)
+        query, cached = self._prepare(
+            keys, text, limit, earlier=before, excluded=excluded, **options
         )
-        stored = {row.id: row.vectors for row in self._db.rows(chosen)}
-        vectors = np.zeros((len(hits), len(query)), np.float32)
-        for place, hit in enumerate(hits):
-            if packed := stored.get(hit.id):
-                pieces = np.frombuffer(packed, np.float16).reshape(-1, len(query))
-                vectors[place] = pieces[(pieces @ query).argmax()]
-        return Found(hits, vectors, query)
+        own = query.vector
+        with self._reading(cached, query.filters) as indexes:
+            ranked = rank(indexes, self._in_context(query, indexes[0]))
+            nearest = [] if own is None else [indexes[r.source].piece(r[1], own) for r in ranked]
+        hits = self._hits(keys, ranked)
+        if own is None:
+            return Found(list(hits.values()), None, None)
+        vectors = np.array([nearest[place] for place in hits], np.float32).reshape(-1, len(own))
+        return Found(list(hits.values()), vectors, own)
 
-    def _hits(self, keys: Sequence[str], ranked: Sequence[Ranked], limit: int) -> list[Hit]:
-        """Read the ranked memories, making one hit of those that say the same."""
+    def ranking(
+        self, keys: Sequence[str], text: str, *, filters: Filters = NO_FILTERS, cosine: bool = False
+    ) -> Callable[[int], list[Ranked]]:
+        """Return a function from a limit to that many of the best, with no cut-off and no merging.
+
+        With `cosine`, every memory is embedded first, and a score is its nearest piece's cosine.
+        """
+        query, cached = self._prepare(keys, text, 0, filters=filters, cutoff=False, replies=False)
+        if cosine:
+            if query.vector is None:
+                raise ModelError(self._vectorizer.problem or "the embedder is unavailable")
+            for each in cached:
+                with each.lock:
+                    waiting = each.index.unembedded(len(each.index))
+                self._embed(each, waiting, whole=True)
+
+        def best(limit: int) -> list[Ranked]:
+            with self._reading(cached, filters) as indexes:
+                final = replace(query, limit=limit)
+                return by_cosine(indexes, final) if cosine else rank(indexes, final, merge=False)
+
+        return best
+
+    def labels(self, keys: Sequence[str]) -> list[str]:
+        """Return the labels in use in these sessions."""
+        now, cached = time.time(), self.indexes.get(keys)
+        for each in cached:
+            self.indexes.follow(self._db, each)
+        with locked(cached) as indexes:
+            return sorted({label for index in indexes for label in index.labels(now)})
+
+    def _prepare(
+        self, keys: Sequence[str], text: str, limit: int, by_meaning: bool = True, **fields: Any
+    ) -> tuple[Query, list[Cached]]:
+        vector = self._vectorizer.query(text) if by_meaning else None
+        cached = self.indexes.get(keys)
+        for each in cached:
+            self.indexes.follow(self._db, each)
+            if vector is not None:
+                self._vectorizer.check(each.embedder)
+            if each.index.lacks_vectors:
+                self._embed_later(each.key)
+                if vector is not None and len(keys) <= _MOST_TO_EMBED:
+                    with suppress(ModelError):  # The rows still match by words.
+                        self._embed(each, each.to_embed())
+        calibrated = self._vectorizer.embedder.is_default
+        return Query(text, vector, limit, time.time(), calibrated=calibrated, **fields), cached
+
+    def _embed(self, cached: Cached, positions: Sequence[int], whole: bool = False) -> None:
+        """Give the index the vectors of new rows. The background stores them."""
+        for page in rows.pages(positions):
+            entries = self._vectorizer.preview(cached.key, page, whole=whole)
+            with cached.lock:
+                cached.index.set_previews(entries)
+
+    def _in_context(self, query: Query, index: Index) -> Query:
+        """Blend into the query's vector those of the earlier texts that need no embedding."""
+        if query.vector is None or not query.earlier:
+            return query
+        total = query.vector.copy()
+        for said, weight in query.earlier:
+            vector = self._vectorizer.embedder.recent(said)
+            if vector is None:
+                vector = index.vector_of(said, query.vector)
+            total += np.float32(weight) * vector
+        return replace(query, vector=total / np.float32(np.linalg.norm(total) + 1e-9))
+
+    @contextmanager
+    def _reading(self, cached: Sequence[Cached], filters: Filters) -> Iterator[list[Index]]:
+        with locked(cached) as indexes:
+            if filters.metadata:
+                for each in cached:
+                    each.match_metadata(self._db, filters.metadata)
+            yield indexes
+
+    def _hits(self, keys: Sequence[str], ranked: Sequence[Ranked]) -> dict[int, Hit]:
+        """Read the ranked memories, by their places. One that has just gone is left out."""
         wanted: dict[int, set[int]] = {}
         for each in ranked:
-            for source, position in (each[:2], each.via or each[:2]):
+            for source, position in (each[:2], each.via or each[:2], *each.repeats):
                 wanted.setdefault(source, set()).add(position)
-        found: dict[tuple[int, int] | None, Any] = {
+        found: dict[Address | None, Any] = {
             (source, row.position): row
             for source, positions in wanted.items()
             for row in reading.at_positions(self._db, keys[source], positions)
         }
-        groups: dict[object, list[tuple[Ranked, Any]]] = {}
-        for each in ranked:
-            if row := found.get(each[:2]):
-                groups.setdefault(_sameness(row), []).append((each, row))
-        return [
-            hit(
+        hits = {}
+        for place, each in enumerate(ranked):
+            if not (row := found.get(each[:2])):
+                continue
+            others = {address: found[address] for address in each.repeats if address in found}
+            times = {other.at: other.utc_offset for other in others.values() if other.at != row.at}
+            hits[place] = hit(
                 row,
-                found.get(best.via),
-                score=best.score,
-                shared=keys[best.source] == SHARED.key,
-                own=best.source == 0,
-                repeats=others and _times({other.at for _, other in others} - {row.at}),
+                found.get(each.via),
+                score=each.score,
+                signals=dict(each.signals),
+                shared=keys[each.source] == SHARED.key,
+                own=each.source == 0,
+                ids=[row.id, *(o.id for (source, _), o in others.items() if source == each.source)],
+                repeats=[rows.moment(*time) for time in sorted(times.items(), reverse=True)],
+                **({} if row.kind != "fact" else self._vectorizer.previewed_kind(row)),
             )
-            for (best, row), *others in list(groups.values())[:limit]
-        ]
-
-    def labels(self, keys: Sequence[str]) -> list[str]:
-        """The labels in use in these sessions."""
-        now = time.time()
-        with locked(self._current(keys, check=False, embed=False)) as indexes:
-            return sorted({label for index in indexes for label in index.labels(now)})
-
-
-def _times(moments: set[float]) -> list[datetime]:
-    return [rows.moment(each) for each in sorted(moments, reverse=True)]
+        return hits
 
 
 def hit(row: Any, via: Any = None, **found: Any) -> Hit:
-    """A row as a hit, with its facts and those of the row that led to it."""
+    """Make a hit of a row, with its facts and those of the row that led to it."""
     facts = [
         fact | {"memory_id": source.id}
         for source in (row, via)
         if source and source.facts
         for fact in orjson.loads(source.facts).get("facts", ())
     ]
-    return Hit.model_validate({**rows.fields(row._mapping), **found, "facts": facts})
+    fields = rows.fields(row._asdict())
+    return Hit.model_validate({**fields, "ids": (row.id,), **found, "facts": facts})

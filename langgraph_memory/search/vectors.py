@@ -1,12 +1,13 @@
 """Embedding a store's memories, and keeping all of its vectors to one embedder."""
 
 import time
+from collections import OrderedDict
 from collections.abc import Callable, Collection, Sequence
 from itertools import accumulate
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any
 
 import numpy as np
-from sqlalchemy import bindparam, func, select, update
+from sqlalchemy import bindparam, select, update
 
 from langgraph_memory.errors import ModelError, StoreError
 from langgraph_memory.ledger.database import Database
@@ -15,47 +16,35 @@ from langgraph_memory.ledger.sessions import Change, Scope, changing
 from langgraph_memory.ledger.tables import sessions, store
 from langgraph_memory.memories.rows import Values
 from langgraph_memory.memories.tables import memories
-from langgraph_memory.search.embedding import DIMENSIONS, MODEL, Between, Embedder
-from langgraph_memory.search.entry import Vectors
-
-if TYPE_CHECKING:
-    from langchain_core.embeddings import Embeddings
+from langgraph_memory.search.embedding import DIMENSIONS, MODEL, Between, Embedder, EmbeddingsLike
+from langgraph_memory.search.entry import Entry, Vectors, titled
+from langgraph_memory.search.local_model import DownloadingError
 
 PAGE = 64
 PAGE_CHARACTERS = 32_000
 RETRY_SECONDS = 60
+_REPLY_CHARACTERS = 500
+"""How much of a reply is embedded. Replies are long, and the rest is still found by its words."""
+_PREVIEWS = 1024
 _CUSTOM = b"custom"
 """Stands for a custom embedder until its first vector, so that nobody picks the default."""
 _PROBE = "Acme Corp signed a healthcare contract on Friday."
 _SAVE = Prepared(
     update(memories).where(
-        memories.c.session == bindparam("s"),
-        memories.c.position == bindparam("p"),
-        memories.c.stamp == bindparam("t"),
+        memories.c.session == bindparam("of_session"),
+        memories.c.position == bindparam("at_position"),
+        memories.c.changed == bindparam("as_read"),
     )
 )
-_WAITING = (
-    select(memories.c.position, memories.c.stamp, memories.c.text, memories.c.origin)
-    .where(memories.c.session == bindparam("session"), memories.c.vectors.is_(None))
+_READ = ("position", "changed", "text", "origin", "kind", "source", "note", "vectors")
+_ROWS = (
+    select(*(memories.c[name] for name in _READ))
+    .where(memories.c.session == bindparam("session"))
     .order_by(memories.c.position.desc())
 )
-_SHORT = Prepared(
-    _WAITING.where(
-        memories.c.position.in_(bindparam("positions", expanding=True)),
-        func.length(memories.c.text) <= PAGE_CHARACTERS,
-    )
-)
+_WAITING = _ROWS.where(memories.c.vectors.is_(None))
+_CHOSEN = Prepared(_ROWS.where(memories.c.position.in_(bindparam("positions", expanding=True))))
 _EMBEDDER = Prepared(select(store.c.embedder))
-
-
-class Text(NamedTuple):
-    """One version of a memory, to be embedded."""
-
-    position: int
-    stamp: int
-    text: str
-    origin: str | None
-
 
 Annotate = Callable[[str, str | None, Vectors | None], Values]
 """Gives more columns to store with a memory's vectors, from its text, origin and vectors.
@@ -69,7 +58,7 @@ class Vectorizer:
     """This process's embedder, held to the one that made the store's vectors."""
 
     def __init__(
-        self, db: Database, embeddings: "Embeddings | None", annotate: Annotate | None = None
+        self, db: Database, embeddings: "EmbeddingsLike | None", annotate: Annotate | None = None
     ) -> None:
         self._db, self._annotate = db, annotate
         self.embedder = Embedder(embeddings)
@@ -79,6 +68,8 @@ class Vectorizer:
         self._announced = self.embedder.is_default
         self._failed: dict[int, float] = {}
         self._page, self._down = PAGE, False
+        # The columns that searches have worked out and the background has yet to store.
+        self._previews: OrderedDict[int, Values] = OrderedDict()
 
     def _signature(self) -> bytes:
         # Neither a class nor its fields tell embedders apart reliably; what they answer does.
@@ -108,11 +99,12 @@ class Vectorizer:
         )
         raise StoreError(self.problem)
 
-    def query(self, text: str, between: Between = None) -> Vectors | None:
-        """A query's vector, or None while the embedder is down."""
+    def query(self, text: str) -> Vectors | None:
+        """A query's vector, or None while the embedder is down or is being downloaded."""
         try:
+            self.embedder.load(patience=0)
             self._signature()
-            vector = self.embedder.query(text, between)
+            vector = self.embedder.query(text)
         except ModelError as error:
             self.problem, self._down = str(error), True
             return None
@@ -122,31 +114,47 @@ class Vectorizer:
             self.problem = None
         return vector
 
-    def _embed(self, key: str, texts: Sequence[Text], between: Between = None) -> None:
-        """Embed these versions and keep their vectors."""
+    def _work_out(self, found: Sequence[Any], between: Between = None) -> list[Values]:
+        """Return the columns to store with each of these rows."""
+        known = [self._previews.get(_identity(row)) for row in found]
+        new = [row for row, values in zip(found, known, strict=True) if not values]
+        texts = [_embedded_text(row) for row in new] + [row.note for row in new if row.note]
         try:
-            self.check(self._db.value(_EMBEDDER))
-            vectors = self.embedder.documents([each.text for each in texts], between)
+            vectors = self.embedder.documents(texts, between)
         except ModelError as error:
             self.problem, self._page = str(error), 1
-            if len(texts) == 1:  # It may be to blame, so the others go first.
-                self._failed[texts[0].position] = time.monotonic()
+            if len(new) == 1:  # It may be to blame, so the others go first.
+                self._failed[new[0].position] = time.monotonic()
             raise
         self._page = min(self._page * 2, PAGE)
-        columns = [self._columns(t.text, t.origin, v) for t, v in zip(texts, vectors, strict=True)]
+        of_notes, made = iter(vectors[len(new) :]), []
+        for row, own in zip(new, vectors, strict=False):
+            whole = own + next(of_notes) if row.note else own
+            made.append(self._columns(row.text, row.origin, own) | {"vectors": whole})
+            self._failed.pop(row.position, None)
+        if not self._failed:
+            self.problem = None
+        return [values or made.pop(0) for values in known]
+
+    def _embed(self, key: str, found: Sequence[Any], between: Between = None) -> None:
+        """Embed these rows and store their vectors, unless they change meanwhile."""
+        try:
+            self.check(self._db.value(_EMBEDDER))
+        except ModelError as error:
+            self.problem = str(error)
+            raise
+        columns = self._work_out(found, between)
         with changing(self._db, Scope(key)) as change:
             if (stored := _EMBEDDER(change.connection, {})[0].embedder) in self._unsettled:
                 first = update(store).where(store.c.embedder == stored).values(embedder=self._mine)
                 change.connection.execute(first)
                 stored = _EMBEDDER(change.connection, {})[0].embedder
             self.check(stored)
-            for each, values in zip(texts, columns, strict=True):
-                row = {"s": key, "p": each.position, "t": each.stamp, "changed": change.clock}
-                _SAVE(change.connection, row | values)
-        for each in texts:
-            self._failed.pop(each.position, None)
-        if not self._failed:
-            self.problem = None
+            for row, values in zip(found, columns, strict=True):
+                where = {"of_session": key, "at_position": row.position, "as_read": row.changed}
+                _SAVE(change.connection, {**where, "changed": change.clock, **values})
+        for row in found:
+            self._previews.pop(_identity(row), None)
 
     def _columns(self, text: str, origin: str | None, vectors: bytes) -> Values:
         if self._annotate is None:
@@ -157,7 +165,7 @@ class Vectorizer:
         return {"vectors": vectors, **self._annotate(text, origin, pieces)}
 
     def supply(self, change: Change, drafts: Sequence[Values]) -> None:
-        """Give drafts the vectors that are at hand, which spares the next search a write."""
+        """Give drafts the vectors that are at hand, which spares the background a write."""
         texts = [draft["text"] for draft in drafts]
         free = texts and all(map(self.embedder.at_hand, texts))
         if free and _EMBEDDER(change.connection, {})[0].embedder == self._mine:
@@ -168,12 +176,40 @@ class Vectorizer:
         recent = time.monotonic() - RETRY_SECONDS
         return [position for position, at in list(self._failed.items()) if at > recent]
 
-    def embed_these(self, key: str, positions: Collection[int]) -> None:
-        """Embed as many of these rows as a search can wait for, newest first."""
-        wanted = sorted(set(positions).difference(self._resting()))[-self._page :]
-        found = self._db.rows(_SHORT, {"session": key, "positions": wanted})
-        if texts := _within_page([Text(*row) for row in found]):
-            self._embed(key, texts)
+    def preview(self, key: str, positions: Collection[int], *, whole: bool = False) -> list[Entry]:
+        """Embed the newest of these rows, as many as a search can wait for, and write nothing.
+
+        The entries hold only the searched text, the kind and the vectors.
+        """
+        wanted = sorted(positions if whole else set(positions).difference(self._resting()))
+        found = self._db.rows(_CHOSEN, {"session": key, "positions": wanted})
+        columns = {row.position: {"vectors": row.vectors} for row in found if row.vectors}
+        waiting: Sequence[Any] = [row for row in found if not row.vectors]
+        if not whole:
+            waiting = _within_page([row for row in waiting if _size(row) <= PAGE_CHARACTERS])
+            waiting = waiting[: self._page]
+        for row, values in zip(waiting, self._work_out(waiting), strict=True):
+            columns[row.position] = self._previews[_identity(row)] = values
+            if len(self._previews) > _PREVIEWS:
+                self._previews.popitem(last=False)
+        return [
+            Entry(
+                row.position,
+                row.text,
+                0,
+                kind=known.get("kind", row.kind),
+                source=row.source,
+                note=row.note,
+                vectors=known["vectors"],
+            )
+            for row in found
+            if (known := columns.get(row.position))
+        ]
+
+    def previewed_kind(self, row: Any) -> Values:
+        """Return `{"kind": ...}` for a row whose kind is known but not stored yet."""
+        values = self._previews.get(_identity(row), {}) if self._previews else {}
+        return {"kind": values["kind"]} if "kind" in values else {}
 
     def embed_page(self, key: str, *, until: int | None = None, between: Between = None) -> bool:
         """Embed some of a session's newest waiting rows. False means that none is left.
@@ -185,10 +221,17 @@ class Vectorizer:
             if until is None
             else memories.c.stamp <= until
         )
-        found = self._db.rows(_WAITING.where(which).limit(self._page), {"session": key})
-        if texts := [Text(*row) for row in found]:
-            self._embed(key, _within_page(texts) or texts[:1], between)
-        return bool(texts)
+        if not (found := self._db.rows(_WAITING.where(which).limit(self._page), {"session": key})):
+            return False
+        try:
+            self.embedder.load(patience=0.2)  # The caller may have a time limit, or be closing.
+        except ModelError as error:
+            self.problem = str(error)
+            if isinstance(error, DownloadingError):
+                return True
+            raise
+        self._embed(key, _within_page(found) or found[:1], between)
+        return True
 
     def waiting_sessions(self) -> list[str]:
         waiting = select(memories.c.session).where(memories.c.vectors.is_(None)).distinct()
@@ -206,7 +249,18 @@ class Vectorizer:
         self.problem = None
 
 
-def _within_page(texts: Sequence[Text]) -> Sequence[Text]:
-    """The first texts, as many as can be embedded without a long wait."""
-    sizes = accumulate(len(each.text) for each in texts)
-    return texts[: sum(size <= PAGE_CHARACTERS for size in sizes)]
+def _embedded_text(row: Any) -> str:
+    return titled(row.text[:_REPLY_CHARACTERS] if row.kind == "reply" else row.text, row.source)
+
+
+def _identity(row: Any) -> int:
+    return hash((row.text, row.origin, row.source, row.note))
+
+
+def _size(row: Any) -> int:
+    return len(_embedded_text(row))
+
+
+def _within_page(found: Sequence[Any]) -> Sequence[Any]:
+    """The first rows, as many as can be embedded without a long wait."""
+    return found[: sum(size <= PAGE_CHARACTERS for size in accumulate(map(_size, found)))]

@@ -8,6 +8,7 @@ from langgraph.store.base import SearchOp
 from langgraph_memory import checks
 from langgraph_memory.backend import Backend
 from langgraph_memory.errors import InvalidArgumentError
+from langgraph_memory.memories.filters import Filters
 from langgraph_memory.store.item_filters import compile_filter, needle
 from langgraph_memory.store.item_values import decode, labels_of, path_of
 from langgraph_memory.store.items import Items, Stored
@@ -63,7 +64,7 @@ def search(backend: Backend, items: Items, op: SearchOp) -> list[tuple[Stored, f
 
 def _ranking(backend: Backend, keys: list[str], path: str, text: str) -> Callable[[int], Scores]:
     labels = tuple(labels_of(path)[-1:])
-    best = backend.searcher.ranking(keys, text, labels=labels, cutoff=False)
+    best = backend.searcher.ranking(keys, text, filters=Filters(labels=labels))
     return lambda limit: {(keys[each.source], each.position): each.score for each in best(limit)}
 
 

@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 from functools import cache
 
+from langgraph_memory.memories.filters import Filters
 from langgraph_memory.search.embedding import Embedder
 from langgraph_memory.search.entry import Entry, Query
 from langgraph_memory.search.index import Index
@@ -19,11 +20,10 @@ def embedded(text):
 
 
 def entry(number, text, **fields):
-    fields = {"at": NOW, "stamp": hash(text)} | fields
+    fields = {"at": NOW} | fields
     if "vectors" not in fields:
         fields["vectors"] = embedded(text)
-    blank = dict.fromkeys(Entry._fields)
-    return Entry(**blank | {"position": FIRST + number, "text": text} | fields)
+    return Entry(FIRST + number, text, **fields)
 
 
 def index_of(memories):
@@ -38,11 +38,12 @@ def _vector(text):
     return Embedder().query(text)
 
 
-def query(text, **fields):
+def query(text, labels=(), since=None, until=None, **fields):
+    fields = {"filters": Filters(labels, since, until)} | fields
     return Query(**{"text": text, "vector": _vector(text), "limit": 10, "now": NOW} | fields)
 
 
 def search(memories, text, **fields):
     """Return the numbers of the memories found."""
     index = memories if isinstance(memories, Index) else index_of(memories)
-    return [hit.position - FIRST for hit in rank([index], query(text, **fields))]
+    return [hit.position - FIRST for hit in rank([index], query(text, **fields), merge=False)]

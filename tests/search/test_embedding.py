@@ -10,7 +10,8 @@ import pytest
 from langchain_core.embeddings import DeterministicFakeEmbedding, Embeddings
 
 from langgraph_memory.errors import ModelError
-from langgraph_memory.search.embedding import DIMENSIONS, Embedder, local_model
+from langgraph_memory.search.embedding import DIMENSIONS, Embedder
+from tests.fastembed_model import fastembed_model
 
 
 def rows(vectors, width=DIMENSIONS):
@@ -32,8 +33,7 @@ def test_a_vector_depends_on_its_text_alone():
 
 
 def test_fastembed_gives_cognee_the_same_vectors():
-    local_model(1)
-    [theirs] = local_model(1).embed(["green tea"])
+    [theirs] = fastembed_model().embed(["green tea"])
     assert theirs @ Embedder().query("green tea") == pytest.approx(1, abs=1e-3)
 
 
@@ -104,5 +104,5 @@ def test_a_model_that_cannot_be_fetched_is_a_model_error(tmp_path):
     script = "try: Embedder().query('tea')\nexcept ModelError as error: print(error)"
     folder = str(tmp_path)
     _, said, noise = run(script, HOME=folder, XDG_CACHE_HOME=folder, HF_HUB_OFFLINE="1")
-    assert "first use needs the model hub" in said
+    assert "langgraph-memory download" in said
     assert not noise

@@ -40,7 +40,8 @@ def entries(draw):
 
 
 def answers(indexes, **fields):
-    found = [hit for text in QUERIES for hit in rank(indexes, query(text, limit=99, **fields))]
+    asked = [query(text, limit=99, **fields) for text in QUERIES]
+    found = [hit for each in asked for hit in rank(indexes, each, merge=False)]
     return [hit.position for hit in found], pytest.approx([hit.score for hit in found], abs=1e-4)
 
 

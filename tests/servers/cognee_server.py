@@ -17,8 +17,8 @@ from tests.model_server import ModelServer, describe
 
 _SERVE = """
 import sys, uvicorn
-from langgraph_memory.search.embedding import local_model
-local_model(1)  # Registers the embedder with fastembed.
+from tests.fastembed_model import fastembed_model
+fastembed_model()
 uvicorn.run("cognee.api.client:app", fd=int(sys.argv[1]))
 """
 
