@@ -14,12 +14,18 @@ from langgraph_memory.search.embedding import DIMENSIONS, Embedder
 from tests.fastembed_model import fastembed_model
 
 
+IMPORTS = """
+from langgraph_memory.errors import ModelError
+from langgraph_memory.search.embedding import Embedder, download
+"""
+
+
 def rows(vectors, width=DIMENSIONS):
     return np.frombuffer(vectors, np.float16).reshape(-1, width).astype(np.float32)
 
 
 def run(script, **environment):
-    command = [sys.executable, "-c", "from langgraph_memory.search.embedding import *\n" + script]
+    command = [sys.executable, "-c", IMPORTS + script]
     done = subprocess.run(command, capture_output=True, text=True, env=os.environ | environment)
     return done.returncode, done.stdout, done.stderr
 
