@@ -1,0 +1,105 @@
+"""One set of filters narrows every call in the same way."""
+
+import pytest
+
+from langgraph_memory import InvalidArgumentError
+
+MEMORIES = {
+    "a": {"author": "Kim", "thread_id": 1, "at": "2024-01-10", "metadata": {"org": {"id": 7}}},
+    "b": {"author": "Lee", "thread_id": 1, "at": "2024-02-10", "metadata": {"rank": 2}},
+    "c": {"node_set": ["x"], "at": "2024-03-10", "metadata": {"rank": 5, "org": {"id": 8}}},
+    "d": {"node_set": ["x", "y"], "author": "Kim", "thread_id": 2, "at": "2024-04-10"},
+}
+CASES = [
+    ({"author": "Kim"}, "ad"),
+    ({"author": ["Kim", "Lee"], "thread_id": 1}, "ab"),
+    ({"author": []}, ""),
+    ({"node_set": ["y", "z"]}, "d"),
+    ({"since": "2024-02-10", "until": "2024-03-10"}, "bc"),
+    ({"metadata": {"org.id": 7}}, "a"),
+    ({"metadata": {"org": {"id": {"$in": [7, 8]}}}}, "ac"),
+    ({"metadata": {"rank": {"$lt": 3}}}, "b"),
+    ({"metadata": {"rank": {"$gte": 2, "$ne": 5}}}, "b"),
+    ({"metadata": {"rank": None}}, "ad"),
+    ({"kind": "passage"}, ""),
+    ({"source": "nowhere.md"}, ""),
+]
+
+
+@pytest.fixture
+def session(memory):
+    memory.default.add_many({"text": f"The invoice {name}", **of} for name, of in MEMORIES.items())
+    return memory.default
+
+
+def names(records):
+    return "".join(sorted(each.text[-1] for each in records))
+
+
+@pytest.mark.parametrize(("filters", "passing"), CASES, ids=str)
+def test_every_call_keeps_to_the_same_memories(session, filters, passing):
+    assert names(session.list(**filters)) == names(session.search("invoice", **filters)) == passing
+    assert session.count(**filters) == len(passing)
+    recalled = session.recall("invoice", **filters)
+    assert bool(recalled) == bool(passing)
+    assert {name for name in MEMORIES if f"invoice {name}" in recalled} <= set(passing)
+    assert session.delete_where(**filters) == len(passing)
+    assert set(names(session.list())) == MEMORIES.keys() - set(passing)
+
+
+@pytest.mark.parametrize(
+    ("filters", "cause"),
+    [
+        ({}, "needs a filter"),
+        ({"author": None, "node_set": [], "metadata": {}}, "needs a filter"),
+        ({"auther": "Kim"}, "'auther' is no filter"),
+        ({"kind": "facts"}, "kind must be one of"),
+        ({"metadata": {"rank": {"$like": 3}}}, "unsupported operator"),
+    ],
+)
+def test_a_bad_filter_deletes_nothing(session, filters, cause):
+    with pytest.raises(InvalidArgumentError, match=cause):
+        session.delete_where(**filters)
+    assert session.count() == 4
+
+
+def test_a_rare_match_is_not_crowded_out(session):
+    session.add_many(f"The invoice for tea, number {number}" for number in range(300))
+    assert names(session.search("invoice for tea", limit=3, author="Lee")) == "b"
+
+
+def test_memories_that_differ_in_metadata_or_author_are_separate_hits(memory):
+    for other in ({"author": "Kim"}, {"author": "Lee"}, {"metadata": {"order": 1}}):
+        memory.default.add("The parcel is late", **other)
+    assert len(memory.default.search("late parcel")) == 3
+
+
+def test_an_update_moves_a_memory_between_filters(session):
+    [first] = session.list(metadata={"org.id": 7})
+    assert names(session.search("invoice", node_set="x")) == "cd"
+    changed = session.update(first.id, metadata={"org": {"id": 8}}, node_set="x")
+    assert (changed.text, changed.version, changed.at) == (first.text, 1, first.at)
+    assert session.count(metadata={"org.id": 7}) == 0
+    assert names(session.search("invoice", node_set="x")) == "acd"
+
+
+def test_pages_run_either_way(session):
+    newest = session.list(limit=2, newest_first=True)
+    rest = session.list(after=newest[-1].id, newest_first=True)
+    assert newest + rest == session.list()[::-1]
+
+
+def test_sessions_page_and_take_a_prefix(memory):
+    for name in ("acme:3", "acme:1", "bolt:1", "acme:2", "acme%"):
+        memory.session(name).add("hello")
+    assert memory.sessions(prefix="acme:", limit=2) == ["acme:1", "acme:2"]
+    assert memory.sessions(prefix="acme:", after="acme:2") == ["acme:3"]
+    assert memory.sessions(prefix="acme%") == ["acme%"]
+
+
+def test_a_day_is_the_users_own(memory):
+    session = memory.session("ann", timezone="Pacific/Auckland")
+    session.conversation("t").append([("user", "I ran a marathon")], at="2024-03-10T08:00")
+    [said] = session.list(since="2024-03-10", until="2024-03-10")
+    assert said.at.isoformat() == "2024-03-10T08:00:00+13:00"
+    assert memory.session("ann").list(since="2024-03-10") == []
