@@ -1,4 +1,4 @@
-"""A LangChain message on its way into a transcript's row, and out of one."""
+"""Converts LangChain messages to the JSON bodies of a transcript, and back."""
 
 import json
 import re
@@ -28,7 +28,7 @@ _CLASSES: dict[str, type[BaseMessage]] = {
 }
 _ROLES = ("user", "human", "assistant", "ai", "system", "developer")
 _DATA_URL = re.compile(r"data:[\w/+.;=-]{0,100};base64,[\w+/=-]*")
-# Neither part runs past the next tag, so the time stays linear.
+# A recalled block must not be stored as the user's words. The match takes linear time.
 _RECALLED = re.compile(
     r"(?:Recalled memories, [^\n]{0,80}\n)?<memories>\n(?:[^<]++|<(?!/?memories>))*+</memories>"
 )

@@ -1,4 +1,8 @@
-"""Telling the messages that a client sends again from those that are new."""
+"""Tells the messages that a client sends again from those that are new.
+
+A message is known by its id. One with no stable id is known by its place in the thread and its
+*mark*, which is a short hash of its text.
+"""
 
 import time
 from collections.abc import Callable, Sequence
@@ -41,7 +45,7 @@ _EPOCH = select(sessions.c.epoch).where(sessions.c.key == bindparam("session"))
 
 
 class Replays:
-    """Sorts one list of messages. `said` gives a message's text as it would be stored."""
+    """Compares one list of messages with a thread. `said` gives a message's text as stored."""
 
     def __init__(
         self,
@@ -52,10 +56,10 @@ class Replays:
     ) -> None:
         self._db, self._thread, self._said = db, thread, said
         self.messages = list(messages)
-        """Those that were given. `new_in_run` takes an id away that another turn has."""
+        """The given messages. `new_in_run` clears the id of a reply if another turn used it."""
 
     def new_by_id(self) -> list[BaseMessage]:
-        """The new messages, where each id is the caller's own."""
+        """The new messages of a list whose ids, if it has any, the caller chose."""
         questions = [each for each in self.messages if isinstance(each, HumanMessage)]
         start = self._resent() if questions and not questions[0].id else 0
         known, new, deleted = self._known(self.messages), [], False
@@ -70,7 +74,7 @@ class Replays:
     def new_in_run(self) -> Sequence[BaseMessage]:
         """The new messages of a graph's state, which gave a fresh id to each that had none."""
         messages, turn = self.messages, message_codec.turn_start(self.messages)
-        # Most often this turn or the message before it is stored, and the rest needs no look.
+        # Usually this turn or the message before it is stored, so earlier ids need no look-up.
         known = self._known(messages[max(turn - 2, 0) :][-LOOK_BACK:])
         if turn > 2 and not any(each.id in known for each in messages[turn - 2 : turn + 1]):
             known = self._known(messages[-LOOK_BACK:])
@@ -85,7 +89,7 @@ class Replays:
         return messages[max(self._resent(), turn if erased else 0) :]
 
     def _drop_reused_ids(self, known: dict[str | None, Row[Any]], turn: int) -> None:
-        """A model, such as a fake one, may give the replies to two questions one id."""
+        """Clear a reply's id if an earlier turn's reply has it too, as fake models' replies do."""
         messages = self.messages
         asks = [each for each in messages[turn:] if isinstance(each, HumanMessage)]
         for number, reply in enumerate(messages[turn:] if asks else (), turn):
@@ -100,7 +104,7 @@ class Replays:
                 messages[number] = reply.model_copy(update={"id": None})
 
     def unanswered(self) -> int:
-        """How many leading questions the thread ends in, because a run with them just failed."""
+        """Count the list's first questions, if a failed run has just stored them unanswered."""
         asked = list(takewhile(lambda each: isinstance(each, HumanMessage), self.messages))
         last = self._rows(_LAST, len(asked))[::-1] if self._thread.name else ()
         since = time.time() - RETRY_SECONDS
@@ -124,7 +128,7 @@ class Replays:
         return [row.digest for row in stored[same:] if not row.deleted]
 
     def stored_questions(self) -> list[str]:
-        """The digests of these questions, if they are the thread's last."""
+        """The digests of the given questions that are stored at the end of the thread."""
         marks = [self._mark(each) for each in self.messages if isinstance(each, HumanMessage)]
         last = self._rows(_LAST_QUESTIONS, len(marks))
         return [row.digest for row in last if row.mark in marks and not row.deleted]
@@ -141,7 +145,7 @@ class Replays:
         return self._db.rows(statement, {**self._thread.values, "most": most, **values})
 
     def _replies(self, number: int, row: Row[Any]) -> tuple[list[BaseMessage], list[str]]:
-        """What follows a message in its turn: as given, and as the marks of what is stored."""
+        """The given replies to a stored message, and the marks of its stored replies."""
         rest = self.messages[number + 1 :]
         given = list(takewhile(lambda each: not isinstance(each, HumanMessage), rest))
         after = self._rows(_AFTER, len(given) + 1, after=row.position) if given else ()
@@ -154,7 +158,7 @@ class Replays:
         return number + 1 + len(stored if continues else given)
 
     def _resent(self) -> int:
-        """How many leading messages the thread has, going by the words of the user's."""
+        """Count the list's first messages that are stored already, judging by the user's words."""
         messages, turn = self.messages, message_codec.turn_start(self.messages)
         asks = [number for number, each in enumerate(messages) if isinstance(each, HumanMessage)]
         last = self._rows(_LAST_QUESTIONS, 2 * len(asks))[::-1]
@@ -163,7 +167,7 @@ class Replays:
         marks = [self._mark(messages[number]) for number in asks]
         earlier = sum(number < turn for number in asks)
         if marks == [row.mark for row in last[-len(asks) :]]:
-            # One turn that comes again was said again, unless it has only grown.
+            # A single matching turn is the user repeating it, unless it only adds more replies.
             given, stored = self._replies(asks[-1], last[-1])
             grown = len(given) > len(stored) and stored == [*map(self._mark, given[: len(stored)])]
             if earlier or (grown and not last[-1].deleted):
@@ -173,7 +177,7 @@ class Replays:
         first = self._rows(_FIRST_QUESTIONS, len(asks))
         stored_as = {row.mark: row for row in (*first, *last)}
         matched = list(takewhile(stored_as.__contains__, marks[:earlier]))
-        # A client sends a thread from its start, or up to its end. Anything else is chance.
+        # A client resends a thread's start or its end. A match elsewhere is a coincidence.
         if matched and (matched[0] == first[0].mark or last[-1].mark in matched):
             return self._past_replies(asks[len(matched) - 1], stored_as[matched[-1]])
         return 0

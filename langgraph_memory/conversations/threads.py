@@ -1,4 +1,4 @@
-"""A thread as the ledger knows it, and reading its messages."""
+"""Names a thread and its messages in the ledger, and reads its transcript."""
 
 import hashlib
 import json
@@ -59,7 +59,7 @@ def _hash(*parts: object) -> str:
 
 
 class Thread:
-    """The thread with no name takes the runs that name none."""
+    """One thread of a session. Runs with no `thread_id` share the one whose name is None."""
 
     def __init__(self, session: str, name: str | None) -> None:
         self.session, self.name, self.key = session, name, _hash(name)
@@ -70,7 +70,7 @@ class Thread:
         return _hash(self.name, message_id)
 
     def mark(self, role: str, text: str) -> str:
-        """A hash that outlives a deleted text, and so is too short to confirm a guess at it."""
+        """A hash of a message. It stays after a delete, so it is too short to reveal the text."""
         return _hash(self.name, role, text.strip())[:6]
 
     def known(self, connection: Connection, digests: Iterable[str]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""A memory on its way into a row, and out of one."""
+"""Converts the arguments of `add` to a row of `memories`, and a row to a `Record`."""
 
 import hashlib
 import json
@@ -87,7 +87,7 @@ def digest(text: str) -> int:
 
 
 def fingerprint(row: Mapping[Any, Any]) -> bytes:
-    """What two writes share when they are one memory."""
+    """A hash that is equal for two writes if the second repeats or replaces the first."""
     if row["origin"] in REPLY_ORIGINS:  # Each belongs to its own message.
         return secrets.token_bytes(16)
     if row["key"] is not None:
