@@ -9,7 +9,15 @@ from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
 
 from langgraph_memory.agents import runs, turns
 from langgraph_memory.agents.identity import Identity
-from langgraph_memory.agents.messages import joined, last_question, questions, spoken, turn_start
+from langgraph_memory.agents.messages import (
+    is_answer,
+    is_from_model,
+    joined,
+    last_question,
+    questions,
+    spoken,
+    turn_start,
+)
 from langgraph_memory.agents.options import Options, Placement
 from langgraph_memory.agents.retriever import as_retriever_run
 from langgraph_memory.agents.turns import Turn
@@ -23,18 +31,21 @@ log = logging.getLogger(__name__)
 
 
 class ThreadMemory:
-    """The memory of the thread that the run in progress is on. Its methods block."""
+    """The memory of the thread that the run in progress is on. Its methods block.
 
-    def __init__(self, session: Session, options: Options) -> None:
+    Those with the same `name` share what they know of a turn.
+    """
+
+    def __init__(self, session: Session, options: Options, name: str = "") -> None:
         self._session, self._options = session, options
         self._conversation = options.conversation(session, runs.thread_id())
-        self._key: Hashable = (repr(session), self._conversation.thread_id)
+        self._key: Hashable = (name, repr(session), self._conversation.thread_id)
 
     @classmethod
-    def for_recall(cls, who: Identity, options: Options, runtime: object = None) -> Self | None:
+    def for_recall(cls, who: Identity, options: Options, name: str = "") -> Self | None:
         """The run's thread, or None if the store cannot be opened: the model can still answer."""
         try:
-            return cls(who.session(runtime), options)
+            return cls(who.session(), options, name)
         except StoreError as error:
             _warn("recall", error)
             return None
@@ -58,8 +69,12 @@ class ThreadMemory:
         """Know the turn by these replies too, in case a summary replaces its question."""
         turns.follow(self._key, turn, replies)
 
-    def has_stored_question(self, state: Sequence[BaseMessage]) -> bool:
-        """Whether the transcript ends in this turn, which another process may have begun."""
+    def reached_model_elsewhere(self, state: Sequence[BaseMessage]) -> bool:
+        """Whether a model saw this turn, which another process began."""
+        if not state or not runs.is_resumed():
+            return False
+        if is_from_model(state[-1]):
+            return True
         asked = {each.id for each in questions(spoken(state))}
         return any(not asked or each.id in asked for each in self._stored_questions())
 
@@ -91,7 +106,7 @@ class ThreadMemory:
             profile_tokens=self._options.profile_tokens,
             thread_id=self._conversation.thread_id,
             filters=self._options.filters,
-            redact=self._options.redact,
+            redact=self._conversation.clean,
         )
 
     def _window(self, turn: Turn, messages: Sequence[BaseMessage]) -> list[BaseMessage]:
@@ -103,7 +118,7 @@ class ThreadMemory:
             return []
         # A window that moved with every turn would void the provider's prompt cache each time.
         size, step = (DEFAULT_WINDOW, DEFAULT_WINDOW) if size is None else (size, 1)
-        window = self._conversation.window(size + turn.reached_model, step=step)
+        window = self._conversation.window(size + turn.is_stored, step=step)
         ids = {each.id for each in own}
         window = window[: next((n for n, each in enumerate(window) if each.id in ids), None)]
         if window and isinstance(window[-1], HumanMessage):  # This may be a failed run's retry.
@@ -113,9 +128,7 @@ class ThreadMemory:
     def record_question(self, turn: Turn, state: Sequence[BaseMessage]) -> None:
         """Store what the user said, now that the model has seen it. `record` tries again."""
         said = spoken(state)
-        is_new = turn.read_tool_results(said[turn_start(said) :]) or not turn.reached_model
-        turn.reached_model = True
-        if is_new:
+        if turn.read_tool_results(said[turn_start(said) :]) or not turn.is_stored:
             with _tolerated("recording"):
                 self._store(turn, said[: turn_start(said)], [])
 
@@ -132,7 +145,7 @@ class ThreadMemory:
                     turn.show([*context.profile_hits, *context.hits])
         turn.read_tool_results(replies)
         self._store(turn, said[:start], replies)
-        if replies and _is_answer(replies[-1]):
+        if replies and is_answer(replies[-1]):
             turns.end(turn)
         else:
             self.follow(turn, replies[-1:])
@@ -143,10 +156,7 @@ class ThreadMemory:
             shown=list(turn.shown.values()),
             forgotten=list(turn.forgotten.values()),
         )
-
-
-def _is_answer(message: BaseMessage) -> bool:
-    return message.type == "ai" and not getattr(message, "tool_calls", None)
+        turn.is_stored = True
 
 
 def placed(context: Context, placement: Placement, messages: Sequence[BaseMessage]) -> Context:

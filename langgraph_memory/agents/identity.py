@@ -5,6 +5,7 @@ import re
 import threading
 import uuid
 from collections.abc import Callable, Iterable
+from itertools import chain
 from typing import Any, Self
 
 from langgraph_memory import settings
@@ -34,7 +35,7 @@ _PEOPLE = (
 _USER_LIKE_KEY = re.compile(
     rf".*({_PEOPLE})(id|uid|uuid|key|name|email|number|no|ref|info|profile)"
     r"|.*(session|thread|conversation|chat|profile)id|.*(user|customer|tenant)"
-    r"|client|member|account|patient|uid|email|phone|login|identity|principal"
+    r"|client|member|account|patient|uid|email|phone|login|identity|principal|profile"
 )
 
 
@@ -91,8 +92,10 @@ def _sign_of_many_users(runtime: object) -> str | None:
         return f"its config has {keys[0]!r}"
     if keys := runs.own_keys(runs.metadata()):
         return f"its metadata has {keys[0]!r}"
-    for key, channel in runs.channels().items():
-        if _USER_LIKE_KEY.fullmatch(re.sub(r"[_ -]", "", key.lower())) and channel.is_available():
+    state = {key: each.get() for key, each in runs.channels().items() if each.is_available()}
+    nested = [value for key, value in state.items() if key[:2] != "__" and type(value) is dict]
+    for key in chain(state, *nested):
+        if _USER_LIKE_KEY.fullmatch(re.sub(r"[_ -]", "", str(key).lower())):
             return f"its state has {key!r}"
     return None
 

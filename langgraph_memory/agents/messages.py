@@ -11,9 +11,33 @@ def is_generated(message: BaseMessage) -> bool:
     return isinstance(message, HumanMessage) and "lc_source" in message.additional_kwargs
 
 
+def is_answer(message: BaseMessage) -> bool:
+    """Whether it is a reply for the user, rather than a step of a tool loop."""
+    return message.type == "ai" and not getattr(message, "tool_calls", None)
+
+
+def is_from_model(message: BaseMessage) -> bool:
+    """Whether a chat model gave it, rather than a program that answers in the model's place."""
+    return bool(message.response_metadata) or str(message.id).startswith("lc_run")
+
+
 def spoken(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
     """The messages of the user, the model and the tools."""
     return [m for m in messages if not isinstance(m, SystemMessage) and not is_generated(m)]
+
+
+def without_injected(
+    messages: Sequence[BaseMessage], last_input: BaseMessage | None
+) -> list[BaseMessage]:
+    """Leave out what middleware added in the user's role, after the caller's last message."""
+    if isinstance(last_input, HumanMessage):
+        for end in range(len(messages), 0, -1):
+            if (
+                messages[end - 1].type == "human"
+                and messages[end - 1].content == last_input.content
+            ):
+                return [*messages[:end], *(each for each in messages[end:] if each.type != "human")]
+    return list(messages)
 
 
 def turn_start(messages: Sequence[BaseMessage]) -> int:

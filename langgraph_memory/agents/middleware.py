@@ -15,7 +15,7 @@ from langchain_core.messages import BaseMessage
 from langgraph_memory.agents import runs
 from langgraph_memory.agents.automatic import ThreadMemory, placed, prompt
 from langgraph_memory.agents.identity import LEFT_OUT, Identity, Reads, SessionId
-from langgraph_memory.agents.messages import spoken, turn_start
+from langgraph_memory.agents.messages import is_answer, spoken, turn_start, without_injected
 from langgraph_memory.agents.neighbours import ModelCalls, RequestWithMemory, without_recall
 from langgraph_memory.agents.options import Options, Placement, Redact
 from langgraph_memory.agents.tools import tools_for
@@ -34,7 +34,8 @@ class _State(AgentState[Any]):
 
 def _recordable(state: Mapping[str, Any]) -> list[BaseMessage]:
     blocked = set(state.get("memory_blocked_ids", ()))
-    return [each for each in state["messages"] if each.id not in blocked]
+    messages = without_injected(state["messages"], runs.last_input())
+    return [each for each in messages if each.id not in blocked]
 
 
 @dataclass
@@ -44,17 +45,25 @@ class _Call:
     request: ModelRequest[Any]
     thread: ThreadMemory
     turn: Turn
+    said: list[BaseMessage]
     model_calls: ModelCalls = field(default_factory=ModelCalls)
 
-    def finish(self, replies: Sequence[BaseMessage]) -> None:
-        """Store the user's message if the model has seen it, whether or not it answered."""
-        self.thread.follow(self.turn, replies)
-        if not self.turn.reached_model:
-            seen = self.model_calls.as_seen(self.turn.questions, replies)
-            if seen is None:
-                return
-            self.turn.questions = without_recall(self.request, seen)
-        self.thread.record_question(self.turn, _recordable(self.request.state))
+    def finish(self, replies: Sequence[BaseMessage]) -> bool:
+        """Note what the model saw, and say whether the user's message must be stored now."""
+        turn = self.turn
+        self.thread.follow(turn, replies)
+        if not turn.reached_model:
+            if (seen := self.model_calls.as_seen(turn.questions, replies)) is None:
+                return False
+            turn.questions, turn.reached_model = without_recall(self.request, seen), True
+        # The run is about to end, and one transaction can then store the message with its answer.
+        is_last = replies and is_answer(replies[-1]) and not runs.has_other_nodes(".after_", _NAME)
+        if is_last and runs.runs_to_its_end():
+            return not runs.at_exit(lambda _: self.record_question(), lambda: turn.is_stored)
+        return True
+
+    def record_question(self) -> None:
+        self.thread.record_question(self.turn, self.said)
 
 
 class MemoryMiddleware(AgentMiddleware[Any, Any, Any]):
@@ -150,7 +159,8 @@ class MemoryMiddleware(AgentMiddleware[Any, Any, Any]):
             replies = response.result
             return response
         finally:
-            call.finish(replies)
+            if call.finish(replies):
+                call.record_question()
 
     async def awrap_model_call(
         self,
@@ -167,35 +177,42 @@ class MemoryMiddleware(AgentMiddleware[Any, Any, Any]):
             replies = response.result
             return response
         finally:
-            await asyncio.to_thread(call.finish, replies)
+            if call.finish(replies):
+                await asyncio.to_thread(call.record_question)
 
     def _prepare(self, request: ModelRequest[Any]) -> _Call | None:
-        thread = ThreadMemory.for_recall(self._who, self._options, request.runtime)
+        thread = ThreadMemory.for_recall(self._who, self._options, self._name)
         if thread is None:
             return None
-        turn = thread.turn(_recordable(request.state))
-        earlier, context = thread.recall(turn, without_recall(request, request.messages))
+        said = _recordable(request.state)
+        turn = thread.turn(said)
+        visible = without_injected(without_recall(request, request.messages), runs.last_input())
+        earlier, context = thread.recall(turn, visible)
         context = placed(context, self._options.placement, request.messages)
         given = [*filter(None, [request.system_message]), *request.messages]
         messages = prompt(earlier, given, context)
-        return _Call(RequestWithMemory.of(request, messages, context), thread, turn)
+        return _Call(RequestWithMemory.of(request, messages, context), thread, turn, said)
 
     def after_agent(self, state: Any, runtime: Any) -> dict[str, Any] | None:
         """Record the turn as the user saw it, unless it never reached the model."""
-        thread = ThreadMemory(self._who.session(runtime), self._options)
+        thread = ThreadMemory(self._who.session(runtime), self._options, self._name)
         messages = _recordable(state)
         turn = thread.find_turn(messages)
-        if not (turn.reached_model if turn else thread.has_stored_question(messages)):
+        if not (turn.reached_model if turn else thread.reached_model_elsewhere(messages)):
             said = spoken(messages)
             blocked = [each.id for each in said[turn_start(said) :]]
             update = {"memory_blocked_ids": [*state.get("memory_blocked_ids", ()), *blocked]}
             return update if runs.has_checkpointer() else None
 
-        def record(final: Sequence[BaseMessage]) -> None:
-            thread.record(turn, _recordable({**state, "messages": final}))
+        last_input = runs.last_input()
+
+        def record(final: Sequence[BaseMessage] | None) -> None:
+            if final is not None:
+                final = without_injected(final, last_input)
+                thread.record(turn, _recordable({**state, "messages": final}))
 
         # Another middleware's `after_agent` may run after this one, and replace the reply.
-        if not (runs.has_other_nodes(".after_agent", _NAME) and runs.when_finished(record)):
+        if not (runs.has_other_nodes(".after_agent", _NAME) and runs.at_exit(record)):
             record(messages)
         return None
 

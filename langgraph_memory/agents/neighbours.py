@@ -13,7 +13,7 @@ from langchain_core.callbacks import BaseCallbackHandler, BaseCallbackManager
 from langchain_core.messages import BaseMessage, SystemMessage
 
 from langgraph_memory.agents import runs
-from langgraph_memory.agents.messages import joined, questions, spoken, without
+from langgraph_memory.agents.messages import is_from_model, joined, questions, spoken, without
 from langgraph_memory.context.prompt import Context
 
 
@@ -63,7 +63,9 @@ class ModelCalls(BaseCallbackHandler):
     def __init__(self) -> None:
         self._prompts: list[list[BaseMessage]] = []
 
-    def on_chat_model_start(self, _: Any, messages: list[list[BaseMessage]], **more: Any) -> None:
+    def on_chat_model_start(
+        self, serialized: Any, messages: list[list[BaseMessage]], **more: Any
+    ) -> None:
         if "lc_source" not in (more.get("metadata") or {}):  # Not a middleware's own call.
             self._prompts += messages
 
@@ -84,14 +86,16 @@ class ModelCalls(BaseCallbackHandler):
         """The user's messages as the model saw them, or None if it was not called.
 
         A guardrail may ask a model too. The agent's own call has the user's message itself, or
-        at least led to a reply with an id, which only a model gives at this point.
+        at least led to a model's reply.
         """
         ids = {each.id for each in asked}
         own = [prompt for prompt in self._prompts if any(each.id in ids for each in prompt)]
-        if not own and not any(each.id for each in replies):
+        if not own and not any(map(is_from_model, replies)):
             return None
         prompt = (own or self._prompts or [[]])[-1]
-        seen = questions(spoken(prompt))[-len(asked) :]
+        seen = [each for each in prompt if each.id in ids] or questions(spoken(prompt))[
+            -len(asked) :
+        ]
         if len(seen) != len(asked):
             return list(asked)
         return [

@@ -20,7 +20,7 @@ from langgraph_memory.types import Hit
 
 RUN_NAME = "memory_recall"
 
-_FILTERS = ("node_set", "since", "until", "author", "thread_id", "source", "kind")
+_FILTERS = ("node_set", "since", "until", "author", "thread_id", "source", "kind", "metadata")
 
 
 class MemoryRetriever(BaseRetriever):
@@ -53,9 +53,10 @@ class MemoryRetriever(BaseRetriever):
     thread_id: Any = None
     source: Any = None
     kind: Any = None
+    metadata: Any = None
+    """Keep to memories with these values. To label the runs instead, use `with_config`."""
     filters: Any = None
-    """Any filters of `Session.search`, as a dict. The `metadata` filter goes here, because a
-    retriever's own `metadata` is what LangChain attaches to its runs."""
+    """The same filters as one dict, as the middleware takes them."""
 
     def __init__(self, **fields: Any) -> None:
         super().__init__(**fields)
@@ -102,7 +103,7 @@ class MemoryRetriever(BaseRetriever):
 
     def _filters(self, given: dict[str, Any]) -> dict[str, Any]:
         fields = {name: getattr(self, name) for name in _FILTERS}
-        per_call = {name: given[name] for name in (*_FILTERS, "metadata") if name in given}
+        per_call = {name: given[name] for name in _FILTERS if name in given}
         return {**fields, **(self.filters or {}), **per_call, **(given.get("filters") or {})}
 
 

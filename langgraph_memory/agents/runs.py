@@ -3,14 +3,13 @@
 Every use of LangGraph's internals is here.
 """
 
+import asyncio
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AsyncExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
-from langchain_core.messages import BaseMessage
+from langchain_core.messages import BaseMessage, convert_to_messages
 from langchain_core.runnables.config import RunnableConfig, var_child_runnable_config
-
-from langgraph_memory.twins import twin
 
 if TYPE_CHECKING:
     from langgraph.runtime import Runtime
@@ -100,28 +99,58 @@ def has_checkpointer() -> bool:
     return bool(configurable().get("__pregel_checkpointer")) and not nested
 
 
-def has_other_nodes(suffix: str, own_prefix: str) -> bool:
-    """Whether the graph has a node whose name ends like this, and which is not one of ours."""
-    return any(name.endswith(suffix) and own_prefix not in name for name in channels())
+def has_other_nodes(part: str, own_prefix: str) -> bool:
+    """Whether the graph has a node with this in its name, and which is not one of ours."""
+    return any(part in name and own_prefix not in name for name in channels())
 
 
-def when_finished(finish: Callable[[list[Any]], None]) -> bool:
-    """Have `finish` called with the final messages, before a successful run returns.
+def _loop() -> Any:
+    """The object that drives the run, or None if it cannot be reached."""
+    scheduler = getattr(configurable().get("__pregel_call"), "keywords", {}).get("schedule_task")
+    loop = getattr(scheduler, "__self__", None)
+    return loop if hasattr(loop, "stack") else None
+
+
+def is_resumed() -> bool:
+    """Whether the run continues one that failed or paused, and so brings no new message."""
+    return bool(configurable().get("__pregel_resuming"))
+
+
+def last_input() -> BaseMessage | None:
+    """The last message that the caller passed to this run, if it passed any."""
+    given = field(getattr(_loop(), "input", None), "messages")
+    if not given or is_resumed():
+        return None
+    try:
+        return convert_to_messages(given[-1:] if isinstance(given, list) else [given])[0]
+    except NotImplementedError:  # It is something for the reducer, such as an `Overwrite`.
+        return None
+
+
+def runs_to_its_end() -> bool:
+    """Whether the caller is `invoke`, which cannot leave half-way as a stream's reader can."""
+    return (loop := _loop()) is not None and loop.stream.modes == {"updates", "values"}
+
+
+def at_exit(call: Callable[[list[Any] | None], None], unless: Callable[[], bool] = bool) -> bool:
+    """Have `call` run before the run returns: with its final messages, or None if it stops early.
 
     LangGraph has no hook for this, so it goes on the exit stack of the run's loop. Returns False
     if that loop cannot be reached.
     """
-    scheduler = getattr(configurable().get("__pregel_call"), "keywords", {}).get("schedule_task")
-    loop: Any = getattr(scheduler, "__self__", None)
-    if not hasattr(loop, "stack"):
+    if (loop := _loop()) is None:
         return False
 
     def on_exit() -> None:
-        if loop.status == "done":
-            finish(loop.channels["messages"].get())
+        if not unless():
+            call(loop.channels["messages"].get() if loop.status == "done" else None)
+
+    async def on_async_exit() -> None:
+        if not unless():
+            await asyncio.to_thread(on_exit)
 
     if isinstance(loop.stack, AsyncExitStack):
-        loop.stack.push_async_callback(twin(on_exit))
+        loop.stack.push_async_callback(on_async_exit)
     else:
         loop.stack.callback(on_exit)
     return True

@@ -27,6 +27,8 @@ class Turn:
     shown: dict[str, Any] = field(default_factory=dict)
     forgotten: dict[str, Record] = field(default_factory=dict)
     reached_model: bool = False
+    is_stored: bool = False
+    """Whether the user's messages are in the transcript."""
     keys: list[Hashable] = field(default_factory=list)
 
     def show(self, records: Iterable[Any]) -> None:
@@ -52,6 +54,7 @@ _forgotten: OrderedDict[str, Record] = OrderedDict()
 
 
 def _put(table: OrderedDict[Any, Any], key: Hashable, value: object) -> None:
+    table.pop(key, None)
     table[key] = value
     while len(table) > CAPACITY:
         table.popitem(last=False)
@@ -64,13 +67,13 @@ def _key(thread: Hashable, message: BaseMessage) -> Hashable:
 def begin(thread: Hashable, messages: Sequence[BaseMessage]) -> Turn:
     """Start the turn in which these messages end."""
     turn = Turn(questions(messages))
-    follow(thread, turn, turn.questions[-1:])
+    follow(thread, turn, [])
     return turn
 
 
-def follow(thread: Hashable, turn: Turn, messages: Iterable[BaseMessage]) -> None:
-    """Let these messages lead to the turn, too."""
-    for message in messages:
+def follow(thread: Hashable, turn: Turn, replies: Iterable[BaseMessage]) -> None:
+    """Let the turn's question and these replies lead to it."""
+    for message in (*turn.questions[-1:], *replies):
         turn.keys.append(_key(thread, message))
         _put(_turns, turn.keys[-1], turn)
 

@@ -1,7 +1,7 @@
 """Messages that show a model more than a checkpointer saves of them."""
 
 import copy
-from typing import Any
+from typing import Any, Self
 
 from langchain_core import messages
 from pydantic import PrivateAttr
@@ -12,6 +12,13 @@ class _Showing(messages.BaseMessage):
 
     _saved: messages.BaseMessage = PrivateAttr()
     _shown: Any = PrivateAttr()
+
+    def show(self, content: Any, saved: messages.BaseMessage) -> Self:
+        self._saved, self._shown = saved, content
+        return self
+
+    def saved(self) -> messages.BaseMessage:
+        return self._saved
 
     def __getattribute__(self, name: str) -> Any:
         value = super().__getattribute__(name)
@@ -39,11 +46,9 @@ class HumanMessage(messages.HumanMessage, _Showing):
 def showing(content: Any, saved: messages.BaseMessage) -> messages.BaseMessage:
     """A system or a user's message with this content, which is checkpointed as `saved`."""
     kind = HumanMessage if isinstance(saved, messages.HumanMessage) else SystemMessage
-    message = kind.model_construct(**dict(saved))
-    message._saved, message._shown = saved, content
-    return message
+    return kind.model_construct(**dict(saved)).show(content, saved)
 
 
 def as_saved(message: messages.BaseMessage) -> messages.BaseMessage:
     """The message without what `showing` added."""
-    return message._saved if isinstance(message, _Showing) else message
+    return message.saved() if isinstance(message, _Showing) else message

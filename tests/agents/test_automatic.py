@@ -3,6 +3,7 @@
 import logging
 import os
 import pickle
+from collections import OrderedDict
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime, timedelta
 from importlib.util import find_spec
@@ -684,6 +685,7 @@ def test_a_turn_that_could_not_be_stored_is_stored_on_resuming(face, memory, mon
     with pytest.raises(StoreError):
         agent.invoke(saying(FACT), on("t"))
     monkeypatch.undo()
+    monkeypatch.setattr("langgraph_memory.agents.turns._turns", OrderedDict())  # A restart.
     assert agent.invoke(None, on("t"))["messages"][-1].text == "Fine."
     assert texts(memory.session("alice").conversation("t").window()) == [FACT, "Fine."]
 

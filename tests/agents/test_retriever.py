@@ -58,6 +58,9 @@ def test_reads_and_filters_widen_and_narrow_the_search(filled):
     assert len(retriever.invoke("insects")) == 4
     assert texts(retriever.invoke("insects", node_set="pets")) == ["Lee keeps wasps"]
     assert retriever.invoke("insects", until="2001-01-01") == []
+    for where in ({"metadata": {"page": 3}}, {"filters": {"metadata": {"page": {"$lt": 4}}}}):
+        narrowed = MemoryRetriever(memory=filled, session_id="kim", reads="lee", **where)
+        assert texts(narrowed.invoke("insects")) == ["Lee keeps wasps"]
 
 
 @pytest.mark.parametrize("who", [{}, {"session_id": run_user}])

@@ -2,16 +2,15 @@
 
 import inspect
 import re
-from pathlib import Path
 
 import pytest
 import typer
 
 import langgraph_memory
 from langgraph_memory.cli.app import app
+from tests.manual.helpers import ROOT
 from tests.stores import run_python
 
-ROOT = Path(__file__).parents[2]
 PAGES = [*ROOT.glob("*.md"), *sorted(ROOT.glob("docs/*.md"))]
 MANUAL = "\n".join(page.read_text() for page in PAGES)
 

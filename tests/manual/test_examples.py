@@ -2,15 +2,14 @@
 
 import subprocess
 import sys
-from pathlib import Path
 
 import nbformat
 import pytest
 from nbclient import NotebookClient
 
+from tests.manual.helpers import ROOT
 from tests.stores import new_database
 
-ROOT = Path(__file__).parents[2]
 SHOWS = {
     "quick_start": ["] We signed Acme Corp", "Nothing relevant"],
     "support_bot": ["from billing.md", "] I paid for the yearly plan"],

@@ -16,6 +16,7 @@ from langchain.agents.middleware import (
     PIIMiddleware,
     SummarizationMiddleware,
     after_agent,
+    after_model,
     before_agent,
     dynamic_prompt,
     wrap_model_call,
@@ -231,6 +232,45 @@ def test_a_rewritten_request_is_stored_without_what_was_cut_or_added(
     assert transcript(alice) == [stored, "Fine."]
 
 
+@before_agent
+def briefing(state, runtime):
+    return {"messages": [HumanMessage("Always answer in Latin.")]}
+
+
+@after_model(can_jump_to=["model"])
+def criticising(state, runtime):
+    if state["messages"][-1].text == "Draft.":
+        return {"messages": [HumanMessage("Always answer in Latin.")], "jump_to": "model"}
+    return None
+
+
+@pytest.mark.parametrize("saver", [lambda: None, InMemorySaver])
+@pytest.mark.parametrize("other", [briefing, criticising])
+def test_what_a_middleware_says_in_the_users_role_is_not_the_users(beside, alice, other, saver):
+    alice.add(FACT)
+    model = replying("Draft.")
+    agent = beside(model, other, checkpointer=saver())
+    for text in (ASK, "Bye"):
+        agent.invoke(saying(text), on("t"))
+        assert FACT in prompt_of(model) or text == "Bye"
+    assert texts(alice.list()) == [FACT, ASK, "Bye"]
+    assert "Latin" not in kept(alice)
+
+
+@pytest.mark.parametrize("way", ["invoke", "ainvoke"])
+async def test_a_wrapper_that_rejects_the_answer_leaves_the_users_message(beside, alice, way):
+    class Rejecting(AgentMiddleware):
+        def wrap_model_call(self, request, handler):
+            raise ValueError(handler(request))
+
+        async def awrap_model_call(self, request, handler):
+            raise ValueError(await handler(request))
+
+    with pytest.raises(ValueError, match="acids"):
+        await run(beside(replying("Mix acids."), Rejecting()), way, saying(FACT), on("t"))
+    assert transcript(alice) == [FACT]
+
+
 @after_agent
 def replacing(state, runtime):
     return {"messages": [AIMessage("I cannot say.", id=state["messages"][-1].id)]}
@@ -367,9 +407,9 @@ async def test_a_stream_that_is_left_at_the_answer_has_stored_the_users_message(
 
 def test_a_deep_copy_of_an_agent_works_on_the_same_store(memory, alice):
     middleware = MemoryMiddleware("alice", memory=memory, manage=True)
-    agent = create_agent(
-        replying(tool_call("add_tool", data="Keeps bees")), middleware=[middleware]
-    )
-    copy.deepcopy(agent).invoke(saying(FACT), on("t"))
+    model = replying(tool_call("add_tool", data="Keeps bees"))
+    # LangGraph cannot run a deep copy of any compiled graph, so the copied parts are run.
+    _, copied = copy.deepcopy([create_agent(model, middleware=[middleware]), middleware])
+    create_agent(model, middleware=[copied]).invoke(saying(FACT), on("t"))
     assert sorted(texts(alice.list())) == ["Keeps bees", FACT]
     assert copy.deepcopy(MemoryRetriever(session_id=alice)).invoke("bees")

@@ -33,6 +33,7 @@ class State(AgentState):
     customerId: NotRequired[str]
     account_number: NotRequired[int]
     email: NotRequired[str]
+    details: NotRequired[dict]
     user_input: NotRequired[str]
 
 
@@ -67,6 +68,7 @@ UNCLEAR = [
     ({"customerId": "alice"}, {}, "state has 'customerId'"),
     ({"account_number": 7}, {}, "state has 'account_number'"),
     ({"email": "a@example.com"}, {}, "state has 'email'"),
+    ({"details": {"client-id": 7}}, {}, "state has 'client-id'"),
 ]
 
 
