@@ -61,7 +61,7 @@ def describe(memory, older):
     }
 
 
-def extraction(text, fault):
+def extraction(text, fault=None):
     earlier, memories = blocks(text, "earlier"), blocks(text, "memory")
     items = [describe(memory, earlier + memories[:n]) for n, memory in enumerate(memories)]
     if fault == "unknown_source":
@@ -103,6 +103,12 @@ class ModelServer:
         self._http.shutdown()
         self._http.server_close()
 
+    def respond(self, path, body, headers):
+        """Return the status, the JSON and the headers of the response."""
+        if path != "/v1/chat/completions":
+            return 404, {"error": {"message": "no such route"}}, {}
+        return *self.answer(body, headers["Authorization"]), {}
+
     def answer(self, body, authorization):
         time.sleep(self.delay)
         text = "\n".join(
@@ -124,15 +130,19 @@ class ModelServer:
             content = extraction(text, fault)
         else:
             content = text
-        message = {"role": "assistant", "content": content}
-        return 200, {
-            "id": "stand-in",
-            "object": "chat.completion",
-            "created": 0,
-            "model": body["model"],
-            "choices": [{"index": 0, "message": message, "finish_reason": "stop"}],
-            "usage": {"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2},
-        }
+        return 200, completion(content)
+
+
+def completion(content, finish_reason="stop"):
+    message = {"role": "assistant", "content": content}
+    return {
+        "id": "stand-in",
+        "object": "chat.completion",
+        "created": 0,
+        "model": "stand-in",
+        "choices": [{"index": 0, "message": message, "finish_reason": finish_reason}],
+        "usage": {"prompt_tokens": 7, "completion_tokens": 3, "total_tokens": 10},
+    }
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -141,13 +151,13 @@ class _Handler(BaseHTTPRequestHandler):
         with suppress(ConnectionError, json.JSONDecodeError):
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             self.server.owner.requests.append(body)
-            status, answer = 404, {"error": {"message": "no such route"}}
-            if self.path == "/v1/chat/completions":
-                status, answer = self.server.owner.answer(body, self.headers["Authorization"])
+            status, answer, headers = self.server.owner.respond(self.path, body, self.headers)
             data = json.dumps(answer).encode()
             self.send_response(status)
             self.send_header("Content-Type", "application/json")
             self.send_header("Content-Length", str(len(data)))
+            for name, value in headers.items():
+                self.send_header(name, value)
             self.end_headers()
             self.wfile.write(data)
 

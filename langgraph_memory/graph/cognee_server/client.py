@@ -10,6 +10,7 @@ from langgraph_memory.graph.engine import RefusedError
 
 # `cognify` answers only when it is done, and the server retries its model for minutes.
 _TIMEOUT = httpx.Timeout(1_800, connect=10)
+_MOST_REDIRECTS = 3
 _REFUSALS = {
     401: "rejected the key; check cognee_api_key",
     402: "has used up its budget",
@@ -51,7 +52,12 @@ class Client:
     async def send(self, method: str, path: str, **options: Any) -> httpx.Response:
         """Make a request, whatever its status. `RefusedError` means that it never left."""
         try:
-            return await self._http.request(method, path, **options)
+            response = await self._http.request(method, path, **options)
+            for _ in range(_MOST_REDIRECTS):
+                if not (again := _same_origin_redirect(response)):
+                    break
+                response = await self._http.send(again)
+            return response
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.UnsupportedProtocol) as error:
             why = str(error) or type(error).__name__
             raise RefusedError(f"cannot reach {self.name} ({why}); check cognee_url") from None
@@ -83,6 +89,14 @@ class Client:
 
     async def close(self) -> None:
         await self._http.aclose()
+
+
+def _same_origin_redirect(response: httpx.Response) -> httpx.Request | None:
+    """Cognee Cloud adds a slash to some routes. Any other redirect loses the body or the key."""
+    again, sent = response.next_request, response.request.url
+    if again is None or response.status_code not in (307, 308):
+        return None
+    return again if (again.url.scheme, again.url.netloc) == (sent.scheme, sent.netloc) else None
 
 
 def is_outage(response: httpx.Response) -> bool:

@@ -1,0 +1,80 @@
+"""A short chat, read by a real model. `test_real_model.py` replays the answers that this records.
+
+Record them again, from any OpenAI-compatible server, with:
+
+    python -m tests.extraction.real_model http://127.0.0.1:8080/v1 MODEL
+"""
+
+import json
+import sys
+import tempfile
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from langchain_core.callbacks import BaseCallbackHandler
+
+from langgraph_memory import Memory
+
+RECORDED = Path(__file__).with_name("real_model_answers.json")
+START = datetime(2026, 3, 4, 9, tzinfo=UTC)
+THREADS = {
+    "introductions": [
+        ("Hi, I'm Noor and I live in Porto.", "Nice to meet you, Noor."),
+        ("I have coeliac disease.", "I will keep gluten out of my suggestions."),
+        ("My sister is called Mia.", "Do you see her often?"),
+        ("She is visiting tomorrow.", "Have a good time together."),
+    ],
+    "work": [
+        ("I start my new job next Monday.", "Congratulations! Where will you work?"),
+        ("At Quellwerk, as a nurse.", "That sounds like a good step."),
+        ("Which bicycle should I buy?", "The Brompton folds, and the Gazelle is sturdier."),
+        ("I'll take the second one.", "Good choice."),
+    ],
+    "news": [
+        ("Actually I moved to Graz last week.", "How do you like it?"),
+        ("My rent is 975 euros.", "That is fair for the city."),
+        ("My locker code is 4471.", "Noted."),
+        ("thanks!", "You're welcome."),
+    ],
+}
+
+
+def chat(session):
+    """Hold each thread on a day of its own, and have it read and summarised before the next."""
+    for day, (thread, turns) in enumerate(THREADS.items()):
+        for minute, (said, reply) in enumerate(turns):
+            at = START + timedelta(days=day, minutes=minute)
+            session.conversation(thread).append([("user", said), ("assistant", reply)], at=at)
+        session.improve()
+
+
+class Recorder(BaseCallbackHandler):
+    def __init__(self):
+        self.answers = []
+
+    def on_llm_end(self, response, **_):
+        message = response.generations[0][0].message
+        self.answers.append(message.text)
+
+
+if __name__ == "__main__":
+    url, name = sys.argv[1:]
+    recorder = Recorder()
+    options = {"base_url": url, "api_key": "none", "timeout": 3_600, "max_tokens": 1_500}
+    options["callbacks"] = [recorder]
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Memory(
+            folder,
+            model=f"openai:{name}",
+            model_options=options,
+            worker="external",
+            debounce=3_600,
+            max_delay=3_600,
+        ) as memory,
+    ):
+        chat(memory.default)
+        for record in memory.default.list():
+            print(record.text, record.note, record.superseded_by, sep=" | ")
+        print(memory.status())
+    RECORDED.write_text(json.dumps({"model": name, "answers": recorder.answers}, indent=1) + "\n")
