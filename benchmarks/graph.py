@@ -1,7 +1,9 @@
 """The graph section: what building cognee's graph costs, and what the app feels of it."""
 
 import os
+from functools import partial
 from itertools import count, islice
+from typing import get_args
 from unittest.mock import patch
 
 from benchmarks import cognee_peer, peers, texts
@@ -12,6 +14,7 @@ from benchmarks.run import Run
 from benchmarks.texts import Texts
 from benchmarks.timing import sample, seconds
 from langgraph_memory import Memory, Session
+from langgraph_memory.types import AskMode
 from tests.model_server import ModelServer
 
 PACKAGES = ("cognee",)
@@ -30,8 +33,16 @@ def _build(memory: Memory, session_id: str, work: Texts) -> tuple[float, float]:
     return spent * 1000 / len(work.stored), (memory.status().model_calls - calls) / len(work.stored)
 
 
+def _ask(session: Session, work: Texts, calls: int) -> dict[str, float]:
+    """The median milliseconds of a warm `ask`, in each mode."""
+    return {
+        mode: sample(partial(session.ask, mode=mode, only_context=True), work.queries, calls).p50
+        for mode in get_args(AskMode)
+    }
+
+
 def section(run: Run) -> list[str]:
-    turns, large, searches, adds = run.size((400, 5_000, 300, 5), (40, 200, 20, 2))
+    turns, large, searches, adds = run.size((400, 10_000, 300, 5), (40, 200, 20, 2))
     cognee = cognee_peer.figures(run)
     plain = cognee.build_seconds * 1000 / cognee.memories
     with (
@@ -44,30 +55,41 @@ def section(run: Run) -> list[str]:
     with run.store() as memory:
         work = Texts(run.data, turns)
         local, _ = _build(memory, "user", work)
-        search, big = peers.ours(memory, "user", []).search, memory.session("large")
+        user, big = memory.session("user"), memory.session("large")
+        search = peers.ours(memory, "user", []).search
         idle = sample(search, work.queries, searches, gap=0.02)
         big.add_many(islice(work.fresh, large))
         embed(big)
         busy = sample(search, work.queries, searches, gap=0.02)
         assert run.quick or memory.status().pending, "the worker was done before the searches"
         memory.flush()
+        first_ask = seconds(lambda: big.ask(next(work.queries), only_context=True))
+        asks = {size: _ask(each, work, 15) for size, each in ((turns, user), (large, big))}
 
         empties = (memory.session(f"empty {n}") for n in count())
-        small = memory.session("before user")
-        into_empty, into_small, into_large = (
+        into_empty, into_large = (
             sample(lambda text, to=to: _put(to(), [text]), work.fresh, adds).p50
-            for to in (empties.__next__, lambda: small, lambda: big)
+            for to in (empties.__next__, lambda: big)
         )
 
     one_more = f"One more memory into the graph: a session of {large:,} against"
     return [
         targets(
             ratio("Build, faster than plain cognee: with a model", plain, modelled, "≥", 15),
-            ratio("Build, faster than plain cognee: with none", plain, local, "≥", 15),
+            ratio("Build, faster than plain cognee: with none", plain, local, "≥", 100),
             Target("Model calls for 20 memories", calls * 20, "≤", 1),
             ratio("Search p95 while the worker builds, against idle", busy.p95, idle.p95, "≤", 2),
             ratio(f"{one_more} an empty one", into_large, into_empty, "≤", 3),
-            ratio(f"{one_more} one whose small dataset exists", into_large, into_small, "≤", 3),
+            *(
+                Target(
+                    f"Warm `ask` at {size:,}: the slowest mode",
+                    max(times.values()),
+                    "≤",
+                    most,
+                    "ms",
+                )
+                for (size, times), most in zip(asks.items(), (50, 250), strict=True)
+            ),
         ),
         f"On {texts.source(run.data)}:",
         table(
@@ -83,4 +105,9 @@ def section(run: Run) -> list[str]:
                 ],
             ],
         ),
+        table(
+            ["`ask(only_context=True)`, ms", *(f"{size:,} memories" for size in asks)],
+            [[mode, *(times[mode] for times in asks.values())] for mode in get_args(AskMode)],
+        ),
+        f"The first `ask` at {large:,} embeds the entities and facts, and took {first_ask:.1f} s.",
     ]

@@ -50,12 +50,22 @@ class Run:
             finally:
                 admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
 
+    def places(self) -> list[str]:
+        """The kinds of store that this run can measure."""
+        return ["Folder", "Postgres"] if self.postgres else ["Folder"]
+
+    @contextmanager
+    def location(self, place: str) -> Iterator[str]:
+        """Where an empty store of one of those kinds can go."""
+        with self.database() if place == "Postgres" else self.folder() as made:
+            yield str(made / "store") if isinstance(made, Path) else made
+
     @contextmanager
     def store(self, *, postgres: bool = False, **options: Any) -> Iterator[Memory]:
         """An empty store."""
         with (
-            self.database() if postgres else self.folder() as place,
-            Memory(place if postgres else Path(place, "store"), **options) as memory,
+            self.location("Postgres" if postgres else "Folder") as location,
+            Memory(location, **options) as memory,
         ):
             yield memory
 
