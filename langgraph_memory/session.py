@@ -366,7 +366,7 @@ class Session:
         """Forget all that the session holds: memories, history, conversations and skill runs.
 
         Args:
-            checkpointer: Also delete from it every thread in which this session recorded a turn.
+            checkpointer: Also delete from it every thread in which an agent used this session.
         """
         # These go first: if the checkpointer fails, the thread ids are still there for a retry.
         if checkpointer is not None:

@@ -112,7 +112,7 @@ class ThreadMemory:
     def _window(self, turn: Turn, messages: Sequence[BaseMessage]) -> list[BaseMessage]:
         """The last turns, unless a checkpointer or the client has supplied them."""
         own = [each for each in messages if not isinstance(each, SystemMessage)]
-        supplied = runs.has_checkpointer() or questions(own) != questions(spoken(own))
+        supplied = runs.has_earlier_turns() or questions(own) != questions(spoken(own))
         size = self._options.window
         if supplied or turn_start(own) or size == 0 or self._conversation.thread_id is None:
             return []
@@ -157,6 +157,13 @@ class ThreadMemory:
             forgotten=list(turn.forgotten.values()),
         )
         turn.is_stored = True
+
+
+def register_thread(session: Session) -> None:
+    """Let `erase` find the checkpointer's copy of a thread in which nothing may be recorded."""
+    if runs.is_checkpointed():
+        with _tolerated("recording"):
+            session.conversation(str(runs.configurable()["thread_id"])).register()
 
 
 def placed(context: Context, placement: Placement, messages: Sequence[BaseMessage]) -> Context:

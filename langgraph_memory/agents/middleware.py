@@ -13,7 +13,7 @@ from langchain.agents.middleware.types import PrivateStateAttr
 from langchain_core.messages import BaseMessage
 
 from langgraph_memory.agents import runs
-from langgraph_memory.agents.automatic import ThreadMemory, placed, prompt
+from langgraph_memory.agents.automatic import ThreadMemory, placed, prompt, register_thread
 from langgraph_memory.agents.identity import LEFT_OUT, Identity, Reads, SessionId
 from langgraph_memory.agents.messages import is_answer, spoken, turn_start, without_injected
 from langgraph_memory.agents.neighbours import ModelCalls, RequestWithMemory, without_recall
@@ -195,14 +195,16 @@ class MemoryMiddleware(AgentMiddleware[Any, Any, Any]):
 
     def after_agent(self, state: Any, runtime: Any) -> dict[str, Any] | None:
         """Record the turn as the user saw it, unless it never reached the model."""
-        thread = ThreadMemory(self._who.session(runtime), self._options, self._name)
+        session = self._who.session(runtime)
+        thread = ThreadMemory(session, self._options, self._name)
         messages = _recordable(state)
         turn = thread.find_turn(messages)
         if not (turn.reached_model if turn else thread.reached_model_elsewhere(messages)):
+            register_thread(session)
             said = spoken(messages)
             blocked = [each.id for each in said[turn_start(said) :]]
             update = {"memory_blocked_ids": [*state.get("memory_blocked_ids", ()), *blocked]}
-            return update if runs.has_checkpointer() else None
+            return update if runs.has_earlier_turns() else None
 
         last_input = runs.last_input()
 

@@ -93,10 +93,14 @@ def thread_id() -> str | None:
     return str(thread)
 
 
-def has_checkpointer() -> bool:
+def is_checkpointed() -> bool:
+    return bool(configurable().get("__pregel_checkpointer"))
+
+
+def has_earlier_turns() -> bool:
     """Whether a checkpointer supplies earlier turns. A parent's starts each nested run empty."""
     nested = "|" in configurable().get("checkpoint_ns", "")
-    return bool(configurable().get("__pregel_checkpointer")) and not nested
+    return is_checkpointed() and not nested
 
 
 def has_other_nodes(part: str, own_prefix: str) -> bool:

@@ -10,6 +10,7 @@ from langchain_core.tools import BaseTool
 
 from langgraph_memory import checks
 from langgraph_memory.agents import runs, turns
+from langgraph_memory.agents.automatic import register_thread
 from langgraph_memory.agents.identity import LEFT_OUT, Identity, Reads, SessionId
 from langgraph_memory.agents.messages import questions, spoken
 from langgraph_memory.agents.options import Options, Redact
@@ -82,7 +83,9 @@ def tools_for(
 
     def toolkit() -> Toolkit:
         asked = [as_saved(each).text for each in questions(spoken(runs.state_messages()))]
-        return Toolkit(who.session(), chosen, manage, asked)
+        session = who.session()
+        register_thread(session)
+        return Toolkit(session, chosen, manage, asked)
 
     def asking(tools: Toolkit) -> dict[str, Any]:
         only_context = not tools.session.can_answer

@@ -124,6 +124,15 @@ class Conversation:
             new = [each for each in new if isinstance(each, HumanMessage) and self._promotes(each)]
         return self._add(replays.messages, new, recalled=shown, forgotten=forgotten)
 
+    def register(self) -> None:
+        """Note that the thread is this session's, so that `erase(checkpointer=…)` finds it.
+
+        A thread in which a message was stored needs no such note.
+        """
+        if self.thread_id is not None and not transcripts.is_known(self._db, self._thread):
+            with self._store.storing(self._scope, []) as change:
+                transcripts.register(change, self._thread)
+
     def retried(self, messages: Sequence[BaseMessage]) -> int:
         """Count the leading questions that the thread ends in, because their run just failed."""
         return self._replays(messages).unanswered()
@@ -252,6 +261,7 @@ class Conversation:
 
     aappend = twin(append)
     arecord = twin(record)
+    aregister = twin(register)
     aretried = twin(retried)
     awindow = twin(window)
     amessages = twin(messages)

@@ -13,6 +13,7 @@ from langgraph_memory.conversations.tables import messages, promotions
 from langgraph_memory.conversations.telltales import RELATED, Telltales
 from langgraph_memory.conversations.threads import INSIDE, REMOVED, Thread
 from langgraph_memory.errors import NotFoundError
+from langgraph_memory.ledger.database import Database
 from langgraph_memory.ledger.prepared import Prepared
 from langgraph_memory.ledger.sessions import Change
 from langgraph_memory.memories import writing
@@ -69,6 +70,18 @@ def add(change: Change, thread: Thread, entries: Sequence[Entry], model: str | N
         each.row.update(position=position + offset, turn=turn)
     _insert(change, list(new.values()), model)
     return sum(not each.row["deleted"] for each in new.values())
+
+
+def is_known(db: Database, thread: Thread) -> bool:
+    return bool(db.rows(_LAST, thread.values))
+
+
+def register(change: Change, thread: Thread) -> None:
+    """Give a thread with no messages one removed row, which holds the thread's id."""
+    if not _LAST(change.connection, thread.values):
+        row = {**thread.values, **REMOVED, "thread": thread.name, "digest": thread.digest("")}
+        row |= {"position": 0, "turn": 0, "role": "system", "mark": "", "at": change.now}
+        _INSERT(change.connection, [row | {"deleted": True, "model": None}])
 
 
 def _end(change: Change, thread: Thread) -> tuple[int, int]:

@@ -13,6 +13,7 @@ from typing import Annotated, TypedDict
 import pytest
 from blockbuster import blockbuster_ctx
 from langchain.agents import create_agent
+from langchain.agents.middleware import before_agent
 from langchain_core.embeddings import DeterministicFakeEmbedding
 from langchain_core.language_models import FakeMessagesListChatModel
 from langchain_core.load import dumps
@@ -558,6 +559,19 @@ async def test_erase_finds_every_thread_in_a_checkpointer(memory, way, tmp_path)
         left = [each async for each in saver.alist(None)] if way == "astream" else saver.list(None)
         assert {each.config["configurable"]["thread_id"] for each in left} == {"bobs"}
     assert (alice.list(), alice.threads(ever=True)) == ([], [])
+
+
+def test_erase_finds_the_threads_in_which_nothing_was_recorded(memory):
+    alice, saver = memory.session("alice"), InMemorySaver()
+    alice.add(FACT)
+    with_tools = create_agent(ScriptedChatModel(), get_sessionized_tools(alice), checkpointer=saver)
+    with_tools.invoke(saying(ASK), on("tools"))
+    refusing = before_agent(can_jump_to=["end"])(lambda *_: {"jump_to": "end"})
+    guarded = [refusing, MemoryMiddleware(alice)]
+    create_agent(replying(), middleware=guarded, checkpointer=saver).invoke(saying(FACT), on("no"))
+    assert ("zebrafish" in saved_by(saver), alice.threads()) == (True, [])
+    alice.erase(checkpointer=saver)
+    assert "zebrafish" not in saved_by(saver)
 
 
 def test_a_stateless_client_repeats_and_restores_nothing(face, memory):
