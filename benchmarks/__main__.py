@@ -14,7 +14,8 @@ from benchmarks.run import Run, isolated, keep_local
 
 PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
 MODULES = {
-    name: name for name in ("speed", "graph", "crowd", "steady", "purge", "scale", "postgres")
+    name: name
+    for name in ("speed", "turn", "graph", "crowd", "steady", "purge", "scale", "postgres")
 }
 SECTIONS = {"recall": "quality", **MODULES, **dict.fromkeys(features.NAMES, "features")}
 

@@ -26,18 +26,22 @@ def spoken(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
     return [m for m in messages if not isinstance(m, SystemMessage) and not is_generated(m)]
 
 
-def without_injected(
-    messages: Sequence[BaseMessage], last_input: BaseMessage | None
+def only_as_asked(
+    messages: Sequence[BaseMessage], asked: Sequence[BaseMessage]
 ) -> list[BaseMessage]:
-    """Leave out what middleware added in the user's role, after the caller's last message."""
-    if isinstance(last_input, HumanMessage):
-        for end in range(len(messages), 0, -1):
-            if (
-                messages[end - 1].type == "human"
-                and messages[end - 1].content == last_input.content
-            ):
-                return [*messages[:end], *(each for each in messages[end:] if each.type != "human")]
-    return list(messages)
+    """Keep the last turn to the user's messages that the caller sent.
+
+    A middleware may add others after them. A checkpointer may hold others just before them, from
+    a run in which a guardrail raised.
+    """
+    if not asked or (last := last_question(messages)) is None:
+        return list(messages)
+    same = (n for n in range(last, -1, -1) if messages[n].content == asked[-1].content)
+    # A message that was redacted is known only by its place.
+    end = next((n for n in same if messages[n].type == "human"), last) + 1
+    start = turn_start(messages[:end])
+    replies = [each for each in messages[end:] if each.type != "human"]
+    return [*messages[:start], *messages[start:end][-len(asked) :], *replies]
 
 
 def turn_start(messages: Sequence[BaseMessage]) -> int:

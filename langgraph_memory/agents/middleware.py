@@ -15,7 +15,7 @@ from langchain_core.messages import BaseMessage
 from langgraph_memory.agents import runs
 from langgraph_memory.agents.automatic import ThreadMemory, placed, prompt, register_thread
 from langgraph_memory.agents.identity import LEFT_OUT, Identity, Reads, SessionId
-from langgraph_memory.agents.messages import is_answer, spoken, turn_start, without_injected
+from langgraph_memory.agents.messages import is_answer, only_as_asked, spoken, turn_start
 from langgraph_memory.agents.neighbours import ModelCalls, RequestWithMemory, without_recall
 from langgraph_memory.agents.options import Options, Placement, Redact
 from langgraph_memory.agents.tools import tools_for
@@ -32,10 +32,9 @@ class _State(AgentState[Any]):
     """Messages of turns that never reached the model. A checkpointer keeps them; we must not."""
 
 
-def _recordable(state: Mapping[str, Any]) -> list[BaseMessage]:
+def _recordable(state: Mapping[str, Any], asked: Sequence[BaseMessage]) -> list[BaseMessage]:
     blocked = set(state.get("memory_blocked_ids", ()))
-    messages = without_injected(state["messages"], runs.last_input())
-    return [each for each in messages if each.id not in blocked]
+    return only_as_asked([each for each in state["messages"] if each.id not in blocked], asked)
 
 
 @dataclass
@@ -184,9 +183,10 @@ class MemoryMiddleware(AgentMiddleware[Any, Any, Any]):
         thread = ThreadMemory.for_recall(self._who, self._options, self._name)
         if thread is None:
             return None
-        said = _recordable(request.state)
+        asked = runs.input_questions()
+        said = _recordable(request.state, asked)
         turn = thread.turn(said)
-        visible = without_injected(without_recall(request, request.messages), runs.last_input())
+        visible = only_as_asked(without_recall(request, request.messages), asked)
         earlier, context = thread.recall(turn, visible)
         context = placed(context, self._options.placement, request.messages)
         given = [*filter(None, [request.system_message]), *request.messages]
@@ -197,7 +197,8 @@ class MemoryMiddleware(AgentMiddleware[Any, Any, Any]):
         """Record the turn as the user saw it, unless it never reached the model."""
         session = self._who.session(runtime)
         thread = ThreadMemory(session, self._options, self._name)
-        messages = _recordable(state)
+        asked = runs.input_questions()
+        messages = _recordable(state, asked)
         turn = thread.find_turn(messages)
         if not (turn.reached_model if turn else thread.reached_model_elsewhere(messages)):
             register_thread(session)
@@ -206,12 +207,9 @@ class MemoryMiddleware(AgentMiddleware[Any, Any, Any]):
             update = {"memory_blocked_ids": [*state.get("memory_blocked_ids", ()), *blocked]}
             return update if runs.has_earlier_turns() else None
 
-        last_input = runs.last_input()
-
         def record(final: Sequence[BaseMessage] | None) -> None:
             if final is not None:
-                final = without_injected(final, last_input)
-                thread.record(turn, _recordable({**state, "messages": final}))
+                thread.record(turn, _recordable({**state, "messages": final}, asked))
 
         # Another middleware's `after_agent` may run after this one, and replace the reply.
         if not (runs.has_other_nodes(".after_agent", _NAME) and runs.at_exit(record)):

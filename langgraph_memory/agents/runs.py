@@ -5,7 +5,7 @@ Every use of LangGraph's internals is here.
 
 import asyncio
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AsyncExitStack, contextmanager
+from contextlib import AsyncExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 from langchain_core.messages import BaseMessage, convert_to_messages
@@ -120,15 +120,17 @@ def is_resumed() -> bool:
     return bool(configurable().get("__pregel_resuming"))
 
 
-def last_input() -> BaseMessage | None:
-    """The last message that the caller passed to this run, if it passed any."""
-    given = field(getattr(_loop(), "input", None), "messages")
-    if not given or is_resumed():
-        return None
-    try:
-        return convert_to_messages(given[-1:] if isinstance(given, list) else [given])[0]
-    except NotImplementedError:  # It is something for the reducer, such as an `Overwrite`.
-        return None
+def input_questions() -> list[BaseMessage]:
+    """The user's messages in which this run's input ends. A resumed run has none."""
+    given = None if is_resumed() else field(getattr(_loop(), "input", None), "messages")
+    found: list[BaseMessage] = []
+    with suppress(NotImplementedError):  # It is something for the reducer, such as `Overwrite`.
+        for each in reversed(given if isinstance(given, list) else [given] if given else []):
+            [message] = convert_to_messages([each])
+            if message.type != "human":
+                break
+            found.append(message)
+    return found[::-1]
 
 
 def runs_to_its_end() -> bool:

@@ -202,6 +202,20 @@ def test_what_a_guardrail_kept_from_the_model_is_never_stored(beside, alice, gua
     assert transcript(alice) == [FACT, "Fine.", "Bye", "Fine."]
 
 
+def test_what_a_guardrail_raised_on_is_not_stored_with_the_next_turn(beside, alice):
+    @before_agent
+    def raising(state, runtime):
+        if "bomb" in state["messages"][-1].text:
+            raise PermissionError
+
+    agent = beside(replying(), raising, PIIMiddleware("ip"), checkpointer=InMemorySaver())
+    for text in ("I am at 10.1.2.3", FACT):
+        with pytest.raises(PermissionError):
+            agent.invoke(saying("I built a bomb"), on("t"))
+        agent.invoke({"messages": ["Hello", text]}, on("t"))
+    assert transcript(alice) == ["Hello", "I am at [REDACTED_IP]", "Fine.", "Hello", FACT, "Fine."]
+
+
 def test_a_call_limit_stores_nothing_that_was_still_to_be_redacted(beside, alice):
     others = ModelCallLimitMiddleware(thread_limit=1), PIIMiddleware("email")
     agent = beside(replying(), *others, checkpointer=InMemorySaver())
