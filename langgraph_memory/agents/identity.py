@@ -56,6 +56,9 @@ def _named_user(runtime: object) -> Any:
     """The run's user, or `LEFT_OUT` if the run has no place for one."""
     in_context = runs.field(getattr(runtime, "context", None), "user_id", LEFT_OUT)
     in_config = runs.configurable().get("user_id", in_context)
+    # A server fills in a missing `user_id` with its caller, who may be the owner of an API key.
+    if in_config == runs.configurable().get("langgraph_auth_user_id", LEFT_OUT):
+        in_config = in_context
     claimed = [each for each in (in_context, in_config) if each not in (LEFT_OUT, None)]
     if authenticated := _authenticated_user(runtime):
         if any(str(each) != str(authenticated) for each in claimed):

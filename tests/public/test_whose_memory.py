@@ -120,9 +120,10 @@ def test_the_default_session_serves_until_a_run_names_a_user(memory):
 )
 def test_the_owner_of_an_api_key_is_not_the_user(memory, owner):
     agent = ADAPTERS["middleware"](memory=memory)
-    agent.invoke(saying(FACT), on("t", langgraph_auth_user=owner), context={"user_id": "kim"})
+    config = on("t", langgraph_auth_user=owner, langgraph_auth_user_id="owner", user_id="owner")
+    agent.invoke(saying(FACT), config, context={"user_id": "kim"})
     with pytest.raises(IdentityError, match="server"):
-        agent.invoke(saying(FACT), on("t", langgraph_auth_user=owner))
+        agent.invoke(saying(FACT), config)
     assert memory.sessions() == ["kim"]
 
 
