@@ -17,7 +17,12 @@ MODULES = {
     name: name
     for name in ("speed", "turn", "graph", "crowd", "steady", "purge", "scale", "postgres")
 }
-SECTIONS = {"recall": "quality", **MODULES, **dict.fromkeys(features.NAMES, "features")}
+SECTIONS = {
+    "recall": "quality",
+    "lives": "prompts",
+    **MODULES,
+    **dict.fromkeys(features.NAMES, "features"),
+}
 
 
 def _arguments() -> argparse.Namespace:
@@ -26,7 +31,13 @@ def _arguments() -> argparse.Namespace:
     parser.add_argument("--only", metavar="SECTION,...", help=", ".join([*SECTIONS, "features"]))
     parser.add_argument("--quick", action="store_true", help="tiny sizes, into a temporary folder")
     parser.add_argument("--postgres", metavar="URL", help="a server on which to make databases")
+    parser.add_argument(
+        "--model", metavar="PROVIDER:NAME", help="run only the lives, on this model"
+    )
     given = parser.parse_args()
+    if given.model and (given.only or "lives") != "lives":
+        parser.error("--model goes only with the section lives")
+    given.only = "lives" if given.model else given.only
     lacking = {"recall": "--data"} if not given.data else {}
     lacking |= {"postgres": "--postgres"} if not given.postgres else {}
     asked = given.only.split(",") if given.only else [*(n for n in SECTIONS if n not in lacking)]
@@ -50,19 +61,19 @@ def _save(run: Run, name: str) -> None:
 
 def main() -> int:
     given, docs, failed = _arguments(), PAGE.parent, []
-    if given.quick:
+    if given.quick or given.model:  # The page holds only what anyone can repeat.
         docs = Path(tempfile.mkdtemp(prefix="benchmarks-"))
         shutil.copy(PAGE, docs)
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         scratch = Path(folder)
-        keep_local(scratch)
+        keep_local(scratch, keys=bool(given.model))
         try:
             data = given.data and layouts.prepare(given.data, scratch / "data")
         except FileNotFoundError as error:
             sys.exit(f"{error}; docs/benchmarks.md says where to get them")
         if data and given.quick:
             layouts.shrink(data)
-        run = Run(scratch, docs, data, given.postgres, given.quick)
+        run = Run(scratch, docs, data, given.postgres, given.quick, given.model)
         for name in given.only:
             if run.quick and name in features.NAMES and name not in features.QUICK:
                 print(f"\n## {name}: left out, since it has no quick size")

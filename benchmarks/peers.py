@@ -98,19 +98,23 @@ def langmem(texts: Sequence[str], store: Any = None) -> Subject:
 
 
 @contextmanager
-def mem0(texts: Sequence[str], folder: Path, *, bm25: bool = False) -> Iterator[Subject]:
-    """mem0 on a local Qdrant, with no language model."""
+def mem0(
+    texts: Sequence[str], folder: Path, *, bm25: bool = False, model: Any = None, hits: int = 10
+) -> Iterator[Subject]:
+    """mem0 on a local Qdrant, with no language model unless one is given."""
     import mem0
     from fastembed import SparseTextEmbedding
     from langchain_core.language_models import FakeListChatModel
 
     logging.getLogger("mem0").setLevel(logging.ERROR)
 
+    chat = model or FakeListChatModel(responses=[])
+
     def config(name: str) -> dict[str, Any]:
         qdrant = {"path": str(folder / name), "embedding_model_dims": DIMENSIONS, "on_disk": True}
         return {
             "embedder": {"provider": "langchain", "config": {"model": embedder()}},
-            "llm": {"provider": "langchain", "config": {"model": FakeListChatModel(responses=[])}},
+            "llm": {"provider": "langchain", "config": {"model": chat}},
             "vector_store": {"provider": "qdrant", "config": qdrant},
             "history_db_path": str(folder / f"{name}.db"),
         }
@@ -123,7 +127,8 @@ def mem0(texts: Sequence[str], folder: Path, *, bm25: bool = False) -> Iterator[
     memory.vector_store._bm25_encoder = bm25 and SparseTextEmbedding(
         "Qdrant/bm25", str(folder), specific_model_path=str(folder), stopwords=set(STOP_WORDS)
     )
-    write, read = {"user_id": "user", "infer": False}, {"filters": {"user_id": "user"}, "top_k": 10}
+    write = {"user_id": "user", "infer": model is not None}
+    read = {"filters": {"user_id": "user"}, "top_k": hits}
     embedder().prepare(texts)
     for text in texts:
         memory.add(text, **write)

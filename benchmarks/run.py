@@ -26,6 +26,8 @@ class Run:
     data: Path | None = None
     postgres: str | None = None
     quick: bool = False
+    model: str | None = None
+    """The user's own chat model, for the lives section."""
 
     def size(self, full: T, quick: T) -> T:
         return quick if self.quick else full
@@ -76,9 +78,12 @@ def isolated(call: Callable[..., T], *arguments: Any) -> T:
         return pool.submit(call, *arguments).result()
 
 
-def keep_local(scratch: Path) -> None:
-    """Keep the user's keys, settings and stores out of the run, and the peers' telemetry off."""
-    ours = ("LANGGRAPH_MEMORY_", "OPENAI_", "LANGSMITH_", "LANGCHAIN_")
+def keep_local(scratch: Path, *, keys: bool = False) -> None:
+    """Keep the user's keys, settings and stores out of the run, and the peers' telemetry off.
+
+    With `keys`, the provider's variables stay, for a model that the user named.
+    """
+    ours = ("LANGGRAPH_MEMORY_", "LANGSMITH_", "LANGCHAIN_", *(() if keys else ("OPENAI_",)))
     cognee = ("COGNEE_", "LLM_", "EMBEDDING_", "DB_", "GRAPH_DATABASE_", "VECTOR_DB_", "CACHE_")
     for name in [name for name in os.environ if name.startswith(ours + cognee)]:
         del os.environ[name]

@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from langgraph_memory.background import Upkeep
+from langgraph_memory.context.views import Views
 from langgraph_memory.conversations import timers
 from langgraph_memory.errors import StoreError
 from langgraph_memory.extraction import classifying
@@ -49,6 +50,7 @@ class Backend:
         self.vectorizer = Vectorizer(self.db, embeddings, classifying.guesses)
         self.upkeep = Upkeep(self.db, self.launcher, self.vectorizer)
         self.searcher = Searcher(self.db, self.vectorizer, self.upkeep.embed_later)
+        self.views = Views(self.db, self.searcher, self.vectorizer, self.upkeep.embed_later)
         self.many_users = False
         """Whether a run has named a user, as far as this process knows."""
         weakref.finalize(self, self.upkeep.abandon).atexit = False
@@ -136,4 +138,5 @@ class Backend:
             self.app_reader.stop()
         self.upkeep.stop()
         self.searcher.indexes.clear()
+        self.views.clear()
         self.db.close()

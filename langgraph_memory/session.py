@@ -10,7 +10,8 @@ from langgraph_memory import checks, telemetry
 from langgraph_memory.backend import Backend
 from langgraph_memory.checks import Id, Labels, Moment
 from langgraph_memory.context.prompt import Context
-from langgraph_memory.context.rendering import render
+from langgraph_memory.context.turns import Turn, last_turn
+from langgraph_memory.context.views import View
 from langgraph_memory.conversations import checkpoints, threads, timers
 from langgraph_memory.conversations.options import ConversationOptions, Options
 from langgraph_memory.errors import InvalidArgumentError
@@ -179,10 +180,13 @@ class Session:
             self._backend.classify(self._scope.key)
         return chosen
 
-    def recall(self, query: str, *, max_tokens: int = 1000, **filters: Any) -> str:
+    def recall(
+        self, query: str, *, max_tokens: int = 1000, **filters: Unpack[FilterArguments]
+    ) -> str:
         """Search, and return one fenced block for a prompt. It is empty if nothing is relevant."""
         return self.lookup(query, max_tokens=max_tokens, **filters).recalled
 
+    @telemetry.operation("search")
     def lookup(
         self,
         query: str,
@@ -190,19 +194,30 @@ class Session:
         max_tokens: int = 1000,
         ids: bool = False,
         visible: Iterable[str] = (),
-        **filters: Any,
+        **filters: Unpack[FilterArguments],
     ) -> Context:
-        """Like `recall`, with the hits beside the text. With `ids`, own memories show short ids."""
-        budget = checks.count(max_tokens, "max_tokens")
-        hits = self.search(query, limit=max(10, budget // 100), **filters)
-        known = {text.strip() for text in visible}
-        hits = [hit for hit in hits if hit.text.strip() not in known]
-        return Context(recalled=render(hits, query, budget, ids=ids), hits=tuple(hits))
+        """Like `recall`, with the hits beside the text.
 
-    def profile(self, *, max_tokens: int = 1000, **filters: Any) -> str:
+        Args:
+            query: Plain words, up to 100 kB.
+            max_tokens: The budget.
+            ids: Show a short id with each of this session's own memories.
+            visible: Texts that the model has already, which are left out.
+            filters: Keep to the memories that pass these; see `FilterArguments`.
+        """
+        turn = Turn(checks.query(query), visible=frozenset(text.strip() for text in visible))
+        found = self._view(filters).context(turn, checks.count(max_tokens, "max_tokens"), 0, ids)
+        telemetry.note_hits(found.hits)
+        return found
+
+    def profile(self, *, max_tokens: int = 1000, **filters: Unpack[FilterArguments]) -> str:
         """Return what an assistant should always know of this user, as one fenced block."""
-        hits = [Hit(**dict(each), score=0) for each in self.list(limit=20, **filters)]
-        return render(hits, "", checks.count(max_tokens, "max_tokens"))
+        return (
+            self._view(filters).context(Turn(), 0, checks.count(max_tokens, "max_tokens")).profile
+        )
+
+    def _view(self, filters: Mapping[str, Any]) -> View:
+        return self._backend.views.of(self._keys, self._filters(filters), self.timezone)
 
     @telemetry.operation("context")
     def context(
@@ -225,16 +240,14 @@ class Session:
             filters: Keep to the memories that match these arguments of `search`.
             redact: Applied to the messages' text before it is searched for.
         """
-        from langgraph_memory.conversations import message_codec
-
-        said = [each for each in message_codec.parse(messages) if each.type == "human"]
-        query = message_codec.clean(message_codec.text_of(said[-1]), redact)[:9000] if said else ""
-        found = Context()
-        if max_tokens and query.strip():
-            found = self.lookup(query, max_tokens=max_tokens, **(filters or {}))
-        profile = profile_tokens and self.profile(max_tokens=profile_tokens, **(filters or {}))
+        thread = None if thread_id is None else checks.name(thread_id, "thread_id")
+        found = self._view(filters or {}).context(
+            last_turn(messages, thread, redact),
+            max_tokens and checks.count(max_tokens, "max_tokens"),
+            profile_tokens and checks.count(profile_tokens, "profile_tokens"),
+        )
         telemetry.note_hits(found.hits)
-        return found.model_copy(update={"profile": profile or ""})
+        return found
 
     def get(self, id: str) -> Record | None:
         """Return one of this session's own memories, or None."""
@@ -374,6 +387,7 @@ class Session:
         with self._backend.removing(self._scope) as change:
             forgetting.erase(change, self._backend.settings.max_delay)
         self._backend.searcher.indexes.drop(self._scope.key)
+        self._backend.views.drop(self._scope.key)
 
     async def aerase(self, *, checkpointer: "BaseCheckpointSaver[Any] | None" = None) -> None:
         """The async twin of `erase`, which takes a sync or an async checkpointer."""

@@ -30,7 +30,8 @@ _ROLES = ("user", "human", "assistant", "ai", "system", "developer")
 _DATA_URL = re.compile(r"data:[\w/+.;=-]{0,100};base64,[\w+/=-]*")
 # A recalled block must not be stored as the user's words. The match takes linear time.
 _RECALLED = re.compile(
-    r"(?:Recalled memories, [^\n]{0,80}\n)?<memories>\n(?:[^<]++|<(?!/?memories>))*+</memories>"
+    r"(?:(?:Recalled memories|What you know of this user), [^\n]{0,160}\n)?"
+    r"<memories>\n(?:[^<]++|<(?!/?memories>))*+</memories>"
 )
 
 

@@ -14,6 +14,8 @@ from langgraph_memory.search.embedding import DIMENSIONS
 
 Places = NDArray[np.intp]
 
+_NEIGHBOURS = 16
+_NEARNESS = np.array([1, 1, 0.5], np.float32)
 _USED = ("lasting", "identity", "safety", "change", "instruction", "revoke", "passing", "answer")
 
 
@@ -30,9 +32,6 @@ class Shapes(NamedTuple):
 
     def trait(self, name: str) -> Floats:
         return self.traits[:, Traits._fields.index(name)]
-
-    def plus(self, other: "Shapes") -> "Shapes":
-        return Shapes._make(map(np.concatenate, zip(self, other, strict=True)))
 
     def at(self, places: Places | slice) -> "Shapes":
         return Shapes._make(part[places] for part in self)
@@ -51,6 +50,31 @@ def shapes(texts: Sequence[tuple[str, Reading, Floats | None]]) -> Shapes:
     )
 
 
+class GrowingShapes:
+    """Shapes that take more rows without a copy of all each time."""
+
+    def __init__(self) -> None:
+        self._buffers: Shapes | None = None
+        self._size = 0
+
+    @property
+    def filled(self) -> Shapes:
+        if self._buffers is None:
+            raise LookupError("there are no shapes yet")
+        return self._buffers.at(slice(self._size))
+
+    def extend(self, new: Shapes) -> None:
+        end = self._size + len(new.vectors)
+        if self._buffers is None or end > len(self._buffers.vectors):
+            self._buffers = Shapes._make(
+                np.resize(part, (end + end // 4 + 8, part.shape[1]))
+                for part in self._buffers or new
+            )
+        for buffer, part in zip(self._buffers, new, strict=True):
+            buffer[self._size : end] = part
+        self._size = end
+
+
 def _digest(words: frozenset[str]) -> int:
     return xxh3_64_intdigest(" ".join(sorted(words)).encode()) if words else 0
 
@@ -58,6 +82,18 @@ def _digest(words: frozenset[str]) -> int:
 def likeness(these: Shapes, those: Shapes) -> Floats:
     """How near each of these is to each of those: in meaning, in words and in topic."""
     return np.stack([mine @ theirs.T for mine, theirs in zip(these[:3], those[:3], strict=True)], 2)
+
+
+def neighbours(every: Shapes, first: int) -> tuple[Places, Places, Floats]:
+    """Pair each row from `first` on with the nearest rows before it, and give their `likeness`."""
+    alike = likeness(every.at(slice(first, None)), every)
+    later = np.arange(first, len(every.vectors))[:, None]
+    nearness = np.where(np.arange(alike.shape[1]) < later, alike @ _NEARNESS, -np.inf)
+    count = min(_NEIGHBOURS, alike.shape[1])
+    earlier = np.argpartition(-nearness, count - 1, axis=1)[:, :count]
+    rows, columns = np.nonzero(earlier < later)
+    earlier = earlier[rows, columns]
+    return earlier, rows + first, alike[rows, earlier]
 
 
 def pair_inputs(every: Shapes, earlier: Places, later: Places, alike: Floats) -> Floats:
@@ -76,7 +112,7 @@ def pair_inputs(every: Shapes, earlier: Places, later: Places, alike: Floats) ->
 
 
 def judge(every: Shapes, earlier: Places, later: Places, alike: Floats) -> Floats:
-    """For each pair, how likely the later text corrects the earlier, and how likely it repeats it."""
+    """For each pair, the chances that the later text corrects and that it repeats the earlier."""
     arrays = classifier().arrays
     inputs = pair_inputs(every, earlier, later, alike)
     hidden = np.maximum(inputs @ arrays["pair_hidden"] + arrays["pair_hidden_bias"], 0)

@@ -76,6 +76,15 @@ def sketch(text: str, rarity: Floats) -> Floats:
     return unit(vector)
 
 
+def share_of_rare_words(question: str, text: str, rarity: Floats) -> float:
+    """How much of a question's words, weighed by their rarity, a text has."""
+    words = [word for word in dict.fromkeys(_tokens(question)) if word.isalnum()]
+    weights = rarity[_buckets(_hashes(words))] ** 3
+    whole = text.casefold().replace("'", "").replace("’", "")
+    found = np.array([word.removesuffix("s")[:_STEM] in whole for word in words], np.float32)
+    return float(weights @ found / max(weights.sum(), 1e-9))
+
+
 def unit(vector: Floats) -> Floats:
     return vector / np.float32(max(float(vector @ vector) ** 0.5, 1e-9))
 
@@ -87,3 +96,8 @@ def numbers(text: str) -> frozenset[str]:
 def names(text: str) -> frozenset[str]:
     """The capitalised words that do not begin a sentence, in lower case."""
     return frozenset(name.casefold() for name in _NAME.findall(both_ends(text)))
+
+
+def differ_in_detail(one: str, other: str) -> bool:
+    """Whether the first text has a number or a name that the other lacks."""
+    return numbers(one) != numbers(other) or not names(one) <= set(_tokens(other))

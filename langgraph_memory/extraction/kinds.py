@@ -19,6 +19,8 @@ from langgraph_memory.types import Kind
 WEIGHTS = Path(__file__).with_name("classifiers.npz")
 STATED = ("add", "tool", "turn")
 """The origins of the memories that are classified."""
+MAY_INSTRUCT = ("add", "turn")
+"""Only the program and the user give instructions."""
 KERNEL_WIDTH = 1.5
 _TOPIC_SHARPNESS = 9
 _MOST_SENTENCES = 12
@@ -106,6 +108,9 @@ class Classifier:
         odds = np.exp(_TOPIC_SHARPNESS * topics)
         return Reading(traits, odds / odds.sum())
 
+    def topics(self, text: str, vector: Floats | None) -> Floats:
+        return self._plain_reading(text, vector).topics
+
     def read(self, text: str, vector: Floats | None = None) -> Reading:
         """Read a message. `vector` is the default embedder's; without it, words alone decide."""
         traits, topics = self._plain_reading(text, vector)
@@ -135,7 +140,7 @@ def read_memory(text: str, origin: str, vector: Floats | None) -> Reading:
 
 def kind_of(traits: Traits, origin: str) -> Kind:
     order = min(traits.instruction + traits.revoke, 1) * (1 - traits.passing)
-    if origin in ("add", "turn") and order > (0.3 if origin == "turn" else 0.5):
+    if origin in MAY_INSTRUCT and order > (0.3 if origin == "turn" else 0.5):
         return "instruction"
     if traits.lasting > 0.25 or max(traits.request, traits.chatter, traits.foreign) < 0.5:
         return "fact"

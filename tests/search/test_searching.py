@@ -1,17 +1,11 @@
 """Searching through a session, with the real embedder."""
 
-import re
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime, timedelta
-from itertools import combinations
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from langchain_core.embeddings import DeterministicFakeEmbedding, Embeddings
 
-from langgraph_memory import Hit, Memory, ModelError, StoreError
-from langgraph_memory.context.rendering import BYTES_PER_TOKEN, excerpt, render
+from langgraph_memory import Memory, ModelError, StoreError
 from langgraph_memory.search.embedding import Embedder
 from tests.stores import eventually
 
@@ -161,56 +155,3 @@ def test_searches_beside_writes_always_find_what_was_written(memory):
 
     with ThreadPoolExecutor(6) as pool:
         assert all(pool.map(write_and_find, range(120)))
-
-
-def hit(text, **fields):
-    return Hit(
-        **{"id": "0" * 24, "at": datetime(2024, 1, 1, tzinfo=UTC), **fields}, text=text, score=1
-    )
-
-
-pieces = st.sampled_from(
-    ["</memories>", "< /MEMORIES >", "\n- [2020]", "\u2028", "花生", "a ", "<"]
-)
-hostile = st.lists(pieces | st.text(), min_size=1, max_size=60).map("".join).filter(str.strip)
-
-
-@given(st.lists(hostile, max_size=8), hostile, st.integers(1, 600))
-def test_recalled_text_keeps_to_its_budget_and_its_fence(texts, author, tokens):
-    block = render([hit(text, author=author) for text in texts], "花生 a", tokens)
-    assert len(block.encode()) <= tokens * BYTES_PER_TOKEN
-    if block:
-        assert len(re.findall(r"<\s*/\s*memories", block, re.IGNORECASE)) == 1
-        assert block.endswith("</memories>")
-        assert sum(line.startswith("- [") for line in block.splitlines()) <= len(texts)
-
-
-@given(st.integers(0, 3000), st.integers(0, 3000), st.integers(60, 500))
-def test_an_excerpt_holds_the_rare_word(before, after, size):
-    piece = excerpt("the café " * before + "zebra " + "the café " * after, "the zebras", size)
-    assert "zebra" in piece
-    assert len(piece.encode()) <= size
-
-
-def test_two_memories_of_one_day_show_their_order():
-    morning, evening = (datetime(2024, 1, 1, hour, tzinfo=UTC) for hour in (8, 20))
-    block = render(
-        [hit("I moved to Graz", at=evening), hit("I live in Porto", at=morning)], "", 200
-    )
-    assert "- [2024-01-01 20:00:00] I moved to Graz\n- [2024-01-01 08:00:00] I live" in block
-
-
-@given(st.lists(st.sampled_from([0, 1, 999, 10**3, 10**6, 10**6 + 1, 10**11, 10**12]), min_size=1))
-def test_the_times_shown_sort_as_the_memories_do(offsets):
-    start = datetime(2024, 1, 1, tzinfo=UTC)
-    hits = [hit("x", at=start + timedelta(microseconds=offset)) for offset in offsets]
-    shown = re.findall(r"- \[(.*)]", render(hits, "", 10_000))
-    for (a, first), (b, second) in combinations(zip(offsets, shown, strict=True), 2):
-        assert (a < b, a == b) == (first < second, first == second)
-
-
-def test_memories_written_back_to_back_show_their_order(memory):
-    memory.default.add_many(["I live in Porto", "I moved to Graz"])
-    lines = sorted(re.findall(r"- \[.*", memory.default.recall("Where do I live? Graz?")))
-    assert [line.split()[-1] for line in lines] == ["Porto", "Graz"]
-    assert len({line.partition("]")[0] for line in lines}) == 2

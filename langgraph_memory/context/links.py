@@ -1,0 +1,142 @@
+"""A stated memory, and its guessed links to the later ones that correct or repeat it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from langgraph_memory.extraction import corrections, features
+from langgraph_memory.extraction.corrections import Shapes
+from langgraph_memory.extraction.kinds import Traits
+from langgraph_memory.memories import reading
+from langgraph_memory.search.searcher import hit
+from langgraph_memory.types import Hit
+
+OUTDATES = 0.6
+"""A correction that is this likely takes the earlier statement out of the profile."""
+MAY_CORRECT = 0.15
+"""A correction that is this likely is shown wherever the earlier statement is."""
+_REPEATS = 0.5
+_MOST_CORRECTIONS = 2
+
+
+@dataclass(eq=False)
+class Statement:
+    """A memory, with the guesses about it."""
+
+    row: Any
+    traits: Traits
+    kind: str
+    importance: int
+    is_embedded: bool
+    place: int = 0
+    corrected_by: list[tuple[float, "Statement"]] = field(default_factory=list)
+    """The later statements that may correct it, the likeliest first."""
+    repeated_by: "Statement | None" = None
+    repeats: list["Statement"] = field(default_factory=list)
+    """The earlier statements that say the same."""
+    revokes: bool = False
+    """Whether it outdates an instruction."""
+    antecedent: str | None = None
+    """The earlier words that it cannot be understood without. None until they are looked up."""
+
+    @property
+    def order(self) -> tuple[float, int]:
+        return self.row.at, self.row.position
+
+    @property
+    def is_outdated(self) -> bool:
+        if self.row.pinned or self.row.restored:
+            return False
+        return bool(self.row.superseded_by) or any(p >= OUTDATES for p, _ in self.corrected_by)
+
+    @property
+    def latest_wording(self) -> "Statement":
+        found = self
+        while found.repeated_by and not found.row.pinned:
+            found = found.repeated_by
+        return found
+
+    @property
+    def current(self) -> "Statement":
+        """The last in its line of repeats and sure corrections."""
+        found = self.latest_wording
+        while found.is_outdated and found.corrected_by:
+            later = found.corrected_by[0][1].latest_wording
+            if later.order <= found.order:
+                break
+            found = later
+        return found
+
+    def corrections(self) -> list["Statement"]:
+        """What must be shown with it, the latest first."""
+        later = {each.current: None for _, each in self.corrected_by if not self.row.restored}
+        return sorted(later.keys() - {self}, key=lambda each: each.order, reverse=True)
+
+    @cached_property
+    def gist(self) -> str:
+        """Its text without what was pasted into it."""
+        said = self.row.text
+        return features.unquoted(said) if self.row.origin == "turn" and len(said) < 20_000 else said
+
+    @cached_property
+    def hit(self) -> Hit:
+        """Its `ids` hold only word-for-word repeats, so that no guess can delete a memory."""
+        same = [
+            each.row.id
+            for each in self.repeats
+            if all(getattr(each.row, name) == getattr(self.row, name) for name in reading.SAME)
+        ]
+        return hit(self.row, score=self.importance / 100, kind=self.kind, ids=[self.row.id, *same])
+
+
+def link(statements: Sequence[Statement], shapes: Shapes, first: int) -> None:
+    """Compare the statements from the place `first` on with their nearest neighbours."""
+    one, other, alike = corrections.neighbours(shapes, first)
+    if not len(one):
+        return
+    times = np.array([each.row.at for each in statements])
+    swapped = times[one] > times[other]
+    earlier, later = np.where(swapped, other, one), np.where(swapped, one, other)
+    chances = corrections.judge(shapes, earlier, later, alike)
+    for pair in np.flatnonzero((chances.sum(1) > MAY_CORRECT) | (alike[:, 1] > 0.99)).tolist():
+        old, new = statements[earlier[pair]], statements[later[pair]]
+        if old.row.author != new.row.author or old.row.key is not None:
+            continue
+        corrects, repeats = chances[pair].tolist()
+        if _says_the_same(old, new, repeats, float(alike[pair, 1])):
+            _merge(old, new)
+        elif corrects > MAY_CORRECT:
+            old.corrected_by.append((_believed(old, new, corrects, float(alike[pair, 1])), new))
+            old.corrected_by.sort(key=lambda link: (link[0], link[1].order), reverse=True)
+            del old.corrected_by[_MOST_CORRECTIONS:]
+            new.revokes |= old.kind == "instruction" and old.is_outdated
+
+
+def _says_the_same(old: Statement, new: Statement, chance: float, shared_words: float) -> bool:
+    if old.row.metadata != new.row.metadata:
+        return False
+    if old.row.text == new.row.text:
+        return True
+    if chance < _REPEATS or (old.kind == "instruction" and new.kind != "instruction"):
+        return False
+    return not features.differ_in_detail(old.row.text, new.row.text)
+
+
+def _believed(old: Statement, new: Statement, chance: float, shared_words: float) -> float:
+    """Losing a health fact or an instruction costs more than showing an outdated one."""
+    if old.kind == "instruction":
+        sure = new.kind == "instruction"
+    else:
+        sure = old.traits.safety < 0.5 or (new.traits.change > 0.5 and shared_words > 0.3)
+    return chance if sure else min(chance, OUTDATES - 0.01)
+
+
+def _merge(old: Statement, new: Statement) -> None:
+    old, new = sorted((old.latest_wording, new.latest_wording), key=lambda each: each.order)
+    if old is not new and not old.row.pinned:
+        old.repeated_by = new
+        new.repeats += [old, *old.repeats]
+        vars(new).pop("hit", None)

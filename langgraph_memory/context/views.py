@@ -1,0 +1,227 @@
+"""Puts the profile and recall together for a session, from statements that are kept in memory."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from datetime import tzinfo
+from typing import Any
+
+import numpy as np
+
+from langgraph_memory.context import candidates, exchanges, profile, queries, recall
+from langgraph_memory.context.candidates import Candidate, Question
+from langgraph_memory.context.profile import Profile
+from langgraph_memory.context.prompt import Context
+from langgraph_memory.context.queries import Rows
+from langgraph_memory.context.recall import Recalled
+from langgraph_memory.context.rendering import Style
+from langgraph_memory.context.statements import Statements
+from langgraph_memory.context.turns import Turn
+from langgraph_memory.errors import ModelError
+from langgraph_memory.extraction import classifying, features, kinds
+from langgraph_memory.extraction.features import Floats
+from langgraph_memory.forking import ForkAware
+from langgraph_memory.ledger.database import Database
+from langgraph_memory.ledger.sessions import SHARED
+from langgraph_memory.memories import reading
+from langgraph_memory.memories.filters import Filters
+from langgraph_memory.search.searcher import Found, Searcher
+from langgraph_memory.search.vectors import Vectorizer
+from langgraph_memory.types import Hit
+
+_MOST_STATEMENTS, _MOST_CACHED = 20_000, 2_000
+_MOST_SESSIONS_READ = 8
+"""Of further sessions that one reads, recall shows only what the search finds."""
+_HITS_PER_1000_TOKENS = 20
+
+
+class Views(ForkAware):
+    """The statements of the sessions in use. The least recently used go first."""
+
+    def __init__(
+        self,
+        db: Database,
+        searcher: Searcher,
+        vectorizer: Vectorizer,
+        read_later: Callable[[str], None],
+    ) -> None:
+        self.db, self.searcher, self.vectorizer = db, searcher, vectorizer
+        self._read_later = read_later
+        super().__init__()
+
+    def _reset(self) -> None:
+        self._lock = threading.Lock()
+        self._cached: OrderedDict[tuple[str, Filters], Statements] = OrderedDict()
+
+    def clear(self) -> None:
+        with self._lock:
+            self._cached.clear()
+
+    def drop(self, key: str) -> None:
+        with self._lock:
+            for each in [each for each in self._cached if each[0] == key]:
+                del self._cached[each]
+
+    def of(self, keys: Sequence[str], filters: Filters, zone: tzinfo) -> "View":
+        """Return the current view of the first of these sessions, which reads the others."""
+        followed = keys[:_MOST_SESSIONS_READ]
+        with self._lock:
+            held = [self._get(key, filters) for key in followed]
+        for each, state in zip(held, queries.states(self.db, followed), strict=True):
+            with each.lock:
+                each.follow(state)
+        return View(self, keys, held, filters, zone)
+
+    def _get(self, key: str, filters: Filters) -> Statements:
+        if (key, filters) not in self._cached:
+            size = sum(len(each.all) for each in self._cached.values())
+            while size > _MOST_STATEMENTS or len(self._cached) >= _MOST_CACHED:
+                size -= len(self._cached.popitem(last=False)[1].all)
+            self._cached[key, filters] = Statements(Rows(self.db, key, filters), self._vectors)
+        self._cached.move_to_end((key, filters))
+        return self._cached[key, filters]
+
+    def _vectors(self, key: str, rows: Sequence[Any]) -> list[Floats | None]:
+        """The classifiers know only the default embedder's vectors. With others, words decide."""
+        if any(not row.traits for row in rows):
+            self._read_later(key)
+        if not self.vectorizer.embedder.is_default:
+            return [None] * len(rows)
+        new = {}
+        if waiting := [row.position for row in rows if not row.vectors]:
+            with suppress(ModelError):
+                new = {
+                    each.position: each.vectors for each in self.vectorizer.preview(key, waiting)
+                }
+        return [classifying.vector_of(row.vectors or new.get(row.position)) for row in rows]
+
+
+class View:
+    """What one session can be shown, under some filters."""
+
+    def __init__(
+        self,
+        views: Views,
+        keys: Sequence[str],
+        held: Sequence[Statements],
+        filters: Filters,
+        zone: tzinfo,
+    ) -> None:
+        self._views, self._keys, self._held = views, keys, held
+        self._own, self._filters, self._zone = held[0], filters, zone
+
+    def context(
+        self, turn: Turn, max_tokens: int, profile_tokens: int, ids: bool = False
+    ) -> Context:
+        """Return the profile and the recall for a turn. A budget of 0 leaves its part empty."""
+        with self._own.lock:
+            seen = self._own.with_texts(turn.visible)
+        # What was just said stays out of the profile, so that the prompt's prefix can be cached.
+        just_said = frozenset(
+            each.row.id for each in seen if turn.thread and each.row.thread == turn.thread
+        )
+        about = self._profile(profile_tokens, just_said) if profile_tokens else Profile()
+        recalled = Recalled()
+        if max_tokens and turn.question.strip():
+            known = {each.row.id for each in seen}.union(*(hit.ids for hit in about.hits))
+            recalled = self._recall(turn, max_tokens, known, Style(self._zone, ids, turn.question))
+        return Context.model_construct(
+            profile=about.text, recalled=recalled.text, hits=recalled.hits, profile_hits=about.hits
+        )
+
+    def _where(self, held: Statements) -> dict[str, bool]:
+        return {"own": held is self._own, "shared": held.source.session == SHARED.key}
+
+    def _profile(self, max_tokens: int, hidden: frozenset[str]) -> Profile:
+        pinned: list[Hit] = []
+        for other in self._held[1:]:
+            with other.lock:
+                marks = self._where(other) | {"signals": {"pinned": 1.0}}
+                pinned += [each.hit.model_copy(update=marks) for each in reversed(other.pinned)]
+        wanted = (max_tokens, self._zone, hidden, [(hit.id, hit.version) for hit in pinned])
+        with self._own.lock:
+            if self._own.last_profile is None or self._own.last_profile[0] != wanted:
+                made = profile.make(self._own, pinned, max_tokens, Style(self._zone), hidden)
+                self._own.last_profile = wanted, made
+            found: Profile = self._own.last_profile[1]
+        return found
+
+    def _recall(self, turn: Turn, max_tokens: int, known: set[str], style: Style) -> Recalled:
+        weight = _weight_of_thread(turn.question)
+        earlier = [(said, weight / 2**back) for back, said in enumerate(turn.earlier)]
+        found = self._views.searcher.find(
+            self._keys,
+            turn.question,
+            max(max_tokens * _HITS_PER_1000_TOKENS // 1000, 10) + min(len(turn.visible), 20) // 2,
+            earlier=earlier,
+            exclude=known,
+            filters=self._filters,
+            zone=self._zone,
+        )
+        question = self._question(turn, found.query_vector, earlier)
+        traits = question.reading.traits
+        is_small_talk = traits.chatter > 0.7 and max(traits.answer, traits.lasting) < 0.3
+        if is_small_talk and turn.is_message:
+            return Recalled()
+        chosen = self._candidates(turn, question, found)
+        total = None
+        if traits.about_me > 0.5:
+            with self._own.lock:
+                rest = profile.by_priority(self._own)
+            chosen = [each for each in chosen if each.value > 1.2]
+            chosen += [Candidate(each.hit, 0, each, self._own) for _, each in rest]
+            total = reading.count(self._views.db, self._keys[0], _only_statements(self._filters))
+        chosen = [each for each in chosen if each.hit.text.strip() not in turn.visible]
+        return recall.fill(chosen, max_tokens, style, known, total)
+
+    def _question(
+        self, turn: Turn, vector: Floats | None, earlier: Sequence[tuple[str, float]]
+    ) -> Question:
+        embedder, classifier = self._views.vectorizer.embedder, kinds.classifier()
+        vector = vector if embedder.is_default else None
+        traits, topics = classifier.read(turn.question, vector)
+        for said, weight in earlier[:1]:
+            before = embedder.recent(said) if embedder.is_default else None
+            topics = (topics + weight * classifier.topics(said, before)) / np.float32(1 + weight)
+            if vector is not None and before is not None:
+                vector = features.unit(vector + np.float32(weight) * before)
+        return Question(turn.question, kinds.Reading(traits, topics), vector, turn.speaker)
+
+    def _candidates(self, turn: Turn, question: Question, found: Found) -> list[Candidate]:
+        hits, source = found.hits, self._own.source
+        chosen: list[Candidate] = []
+        for held in self._held:
+            with held.lock:
+                if held.is_partial:
+                    held.include(
+                        hit.id
+                        for hit in hits
+                        if hit.kind in ("fact", "instruction") and hit.own == (held is self._own)
+                    )
+                chosen += candidates.stated(held, question, hits, self._where(held))
+        cosines = np.zeros(len(hits))
+        if question.vector is not None and found.vectors is not None:
+            cosines = found.vectors @ question.vector
+        for rank, hit in enumerate(hits):
+            if hit.kind == "reply" or any(hit.id in held.by_id for held in self._held):
+                continue
+            if self._filters.kinds:
+                chosen.append(Candidate(hit, candidates.by_rank(rank)))
+            elif other := candidates.unstated(question, hit, rank, float(cosines[rank])):
+                chosen.append(other)
+        chosen += exchanges.replies(source, question, hits)
+        chosen += exchanges.answers(source, hits)
+        chosen += exchanges.last_chats(source, question, turn.thread, self._zone)
+        return sorted(chosen, key=lambda each: each.value, reverse=True)
+
+
+def _weight_of_thread(question: str) -> float:
+    """The less a message says by itself, the more the turns before it decide its subject."""
+    size = len(question.encode())
+    return 1.0 if size < 40 else 0.5 if size < 100 else 0.25
+
+
+def _only_statements(filters: Filters) -> Filters:
+    return replace(filters, kinds=filters.kinds or ("fact", "instruction"))
