@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC, timedelta, tzinfo
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Unpack, get_args
+from typing import IO, TYPE_CHECKING, Any, Literal, Unpack, get_args
 
 from langgraph_memory import checks, telemetry
 from langgraph_memory.backend import Backend
@@ -16,6 +16,7 @@ from langgraph_memory.conversations import checkpoints, threads, timers
 from langgraph_memory.conversations.options import ConversationOptions, Options
 from langgraph_memory.errors import InvalidArgumentError
 from langgraph_memory.extraction import classifying, improving
+from langgraph_memory.files.sources import source_names
 from langgraph_memory.ledger.sessions import SHARED, Scope, changing
 from langgraph_memory.memories import forgetting, reading, rows, writing
 from langgraph_memory.memories.filters import FilterArguments, Filters
@@ -395,14 +396,30 @@ class Session:
             await checkpoints.adelete_threads(checkpointer, await self.athreads(ever=True))
         await twin(self.erase)()
 
-    def ingest(self, *paths: str | PathLike[str]) -> IngestReport:
-        """Load files or folders as passages. A changed file replaces its old passages.
+    def ingest(
+        self,
+        *paths_or_files: str | PathLike[str] | bytes | IO[Any],
+        name: str | None = None,
+        node_set: Labels = (),
+        metadata: Mapping[str, Any] | None = None,
+    ) -> IngestReport:
+        """Load documents as passages. A changed document replaces its old passages.
 
-        A file that cannot be read is named in the report's `failed`, and stops no other.
+        One that cannot be read is named in the report's `failed`, and stops no other.
+
+        Args:
+            paths_or_files: Paths of files or folders, bytes, or file objects.
+            name: Identifies the document in place of its path, such as `"prices.csv"`.
+            node_set: Labels for every passage.
+            metadata: JSON values to keep with every passage.
         """
         from langgraph_memory.files.ingesting import ingest
 
-        return ingest(self._backend, self._scope, paths)
+        return ingest(self._backend, self._scope, paths_or_files, name, node_set, metadata)
+
+    def sources(self) -> Names:
+        """Return the names of this session's documents. `delete_where(source=)` removes one."""
+        return source_names(self._db, self._scope.key)
 
     def export(self, path: str | PathLike[str]) -> int:
         """Write all that this session holds as JSON Lines, and count its memories."""
@@ -493,6 +510,7 @@ class Session:
     arestore = twin(restore)
     adelete = twin(delete)
     aingest = twin(ingest)
+    asources = twin(sources)
     aexport = twin(export)
     aimport_ = twin(import_)
     athreads = twin(threads)

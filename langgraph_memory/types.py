@@ -75,7 +75,7 @@ class Record(Frozen):
     metadata: dict[str, Any] = {}
     expires_at: datetime | None = None
     source: str | None = None
-    """The file that the memory was ingested from."""
+    """The name or path of the document that the memory is a passage of."""
     version: int = 1
     replaced_at: datetime | None = None
     """When a later version took its place. Only `history` returns such records."""
@@ -134,13 +134,15 @@ class Graph(Frozen):
 
 
 class IngestReport(Frozen):
-    """What became of each file, by its path."""
+    """What became of each document, by its name or its path."""
 
     loaded: dict[str, int]
     """How many passages each new or changed file has."""
     unchanged: tuple[str, ...]
     failed: dict[str, str]
     """Why each of these could not be read."""
+    skipped: tuple[str, ...] = ()
+    """The files in a folder that are of a type which `ingest` does not read."""
 
 
 class Worker(Frozen):

@@ -63,10 +63,10 @@ def ingest(
     wait: Wait = False,
 ) -> None:
     """Load text, Markdown, CSV, JSON, HTML and PDF files as passages."""
-    from langgraph_memory.files.reading import find
+    from langgraph_memory.files.finding import find
     from langgraph_memory.types import IngestReport
 
-    found = list(find(path.expanduser() for path in paths))
+    found = [Path(each.name) for each in find(paths) if not each.skipped]
     if not any(path.exists() for path in found):
         raise NotFoundError(f"found no file to load at {', '.join(map(str, paths))}")
     session, reports = run.session(create=True), []

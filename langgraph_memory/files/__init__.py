@@ -1,1 +1,1 @@
-"""The readers that turn files into passages for `ingest`."""
+"""Documents as passages: finding files, reading each format, and keeping them in step."""

@@ -1,50 +1,56 @@
-"""Loading files into a session."""
+"""Load documents into a session, and report on each."""
 
 import hashlib
 import logging
-import os
-from collections.abc import Iterable
-from pathlib import Path
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from langgraph_memory import checks
-from langgraph_memory.backend import Backend
 from langgraph_memory.errors import InvalidArgumentError
-from langgraph_memory.files import sources
-from langgraph_memory.files.reading import find, passages
-from langgraph_memory.files.text import MAX_FILE_BYTES
+from langgraph_memory.files.finding import find
+from langgraph_memory.files.reading import passages
+from langgraph_memory.files.sources import Loader
+from langgraph_memory.files.text import naming
 from langgraph_memory.ledger.sessions import Scope
+from langgraph_memory.memories import rows
 from langgraph_memory.types import IngestReport
+
+if TYPE_CHECKING:
+    from langgraph_memory.backend import Backend
 
 log = logging.getLogger(__name__)
 
 
-def ingest(backend: Backend, scope: Scope, paths: Iterable[object]) -> IngestReport:
-    """Load every file that can be read, and report on each."""
-    loaded: dict[str, int] = {}
-    unchanged, failed = [], {}
-    for path in find([checks.path(each) for each in paths]):
-        name = os.path.realpath(path).encode(errors="backslashreplace").decode()
-        digest = _digest(path)
-        if sources.is_loaded(backend.db, scope.key, name, digest):
-            unchanged.append(name)
+def ingest(
+    backend: "Backend",
+    scope: Scope,
+    given: Sequence[object],
+    name: str | None,
+    node_set: checks.Labels,
+    metadata: Mapping[str, Any] | None,
+) -> IngestReport:
+    """Load every document that can be read."""
+    tags = {
+        "labels": rows.encode_labels(checks.labels(node_set)),
+        "metadata": checks.metadata(metadata),
+    }
+    loaded, unchanged, failed, skipped = {}, [], {}, []
+    for document in find(given, name):
+        if document.skipped:
+            skipped.append(document.name)
             continue
         try:
-            loaded[name] = sources.load(
-                backend.db, scope, backend.settings, name, digest, passages(path)
-            )
+            with naming(document.name):
+                data = document.read()
+            digest = hashlib.sha256(data).hexdigest()
+            loader = Loader(backend, scope, document.name, digest, tags)
+            if loader.is_loaded():
+                unchanged.append(document.name)
+            else:
+                loaded[document.name] = loader.load(passages(data, document.suffix, document.name))
         except InvalidArgumentError as error:
-            failed[name] = str(error)
+            failed[document.name] = str(error)
             log.warning("not ingested: %s", error)
-        backend.written(scope)
-    return IngestReport(loaded=loaded, unchanged=tuple(unchanged), failed=failed)
-
-
-def _digest(path: Path) -> str:
-    """A hash of the file's bytes, or "" for one that reading will refuse with the reason."""
-    try:
-        if not path.is_file() or path.stat().st_size > MAX_FILE_BYTES:
-            return ""
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError:
-        return ""
+    return IngestReport(
+        loaded=loaded, unchanged=tuple(unchanged), failed=failed, skipped=tuple(skipped)
+    )

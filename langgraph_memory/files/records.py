@@ -1,11 +1,12 @@
-"""Turn each record of a JSON or JSON Lines text into fields that name their keys."""
+"""Read each record of a JSON or JSON Lines file as fields that name their keys."""
 
 import json
 import re
 from collections.abc import Iterator
 from typing import TypeAlias
 
-from langgraph_memory.files.splitting import CONTEXT_CHARS, clip
+from langgraph_memory.files.plain import unfenced_text_of
+from langgraph_memory.files.splitting import CONTEXT_CHARS, PASSAGE_CHARS, clip, split_record
 from langgraph_memory.files.text import UnreadableError
 
 # An object is a tuple of pairs, so a repeated key loses nothing; a number keeps its spelling.
@@ -16,19 +17,19 @@ _DECODER = json.JSONDecoder(
 _NOT_SPACE = re.compile(r"[^\s\ufeff]")
 
 
-def json_records(text: str) -> Iterator[list[str]]:
+def json_passages(data: bytes) -> Iterator[str]:
     """Yield the records of a document: the items of its arrays of objects, or else itself."""
-    for value in _values(text):
-        yield from _records(value, "", [])
+    for value in _values(unfenced_text_of(data)):
+        for fields in _records(value, "", []):
+            yield from split_record(fields)
 
 
-def line_records(text: str) -> Iterator[list[str]]:
-    """Yield each value of a JSON Lines text as one record, or as many if it is an array of them."""
-    for value in _values(text):
-        if isinstance(value, list) and _holds_records(value):
-            yield from _records(value, "", [])
-        elif fields := list(_fields(value, "")):
-            yield fields
+def line_passages(data: bytes) -> Iterator[str]:
+    """Yield each line's value as one record, or as many if it is an array of them."""
+    for value in _values(unfenced_text_of(data)):
+        is_array = isinstance(value, list) and _holds_records(value)
+        for fields in _records(value if is_array else [value], "", []):
+            yield from split_record(fields)
 
 
 def _values(text: str) -> Iterator[_Value]:
@@ -59,12 +60,16 @@ def _records(value: _Value, name: str, context: list[str]) -> Iterator[list[str]
             context = context + own
         elif own:
             yield context + own
+            context = context or [clip(own[0])]
         for path, item in groups:
             yield from _records(item, path, context)
         return
     for item in value if isinstance(value, list) else [value]:
-        if fields := list(_fields(item, name)):
-            yield context + fields
+        fields = context + (own := list(_fields(item, name)))
+        if len("; ".join(fields)) > PASSAGE_CHARS and _holds_records(item):
+            yield from _records(item, name, context)  # So that no inner record is cut in two.
+        elif own:
+            yield fields
 
 
 def _holds_records(value: _Value) -> bool:

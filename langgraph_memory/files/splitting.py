@@ -13,7 +13,7 @@ _SEPARATORS = ["\n\n", "\n", ". ", "。", "; ", " ", ""]
 
 
 class Section(NamedTuple):
-    """A heading and the text under it. Level 0 is the text before the first heading."""
+    """A heading and the text under it. Level 0 is the document's title, if it has one."""
 
     level: int
     heading: str
@@ -52,16 +52,36 @@ def _windows(text: str) -> Iterator[str]:
     yield text[start:]
 
 
-def split_record(fields: Sequence[str]) -> Iterator[str]:
-    """Join a record's fields. Each part of a long record starts with its first field."""
-    text = "; ".join(fields)
-    if len(text) <= PASSAGE_CHARS:
+def split_record(
+    fields: Sequence[str], title: str = "", size: int = PASSAGE_CHARS, separator: str = "; "
+) -> Iterator[str]:
+    """Join a record's fields under a title.
+
+    A long record is split between its fields, and each part starts with the first of them.
+    """
+    top = f"{title}\n" if title else ""
+    if len(text := top + separator.join(fields)) <= size:
         yield text
         return
-    lead = clip(fields[0], CONTEXT_CHARS // 2) + "; "
-    rest = text.removeprefix(lead)
-    for number, part in enumerate(split(rest, PASSAGE_CHARS - len(lead))):
-        yield part if number == 0 and rest == text else lead + part
+    lead = top + clip(fields[0], CONTEXT_CHARS // 2) + separator
+    room = size - len(lead)
+    pieces = (piece for field in fields for piece in _split_field(field, room))
+    part = top + next(pieces)
+    for piece in pieces:
+        if len(part) + len(separator) + len(piece) > size:
+            yield part
+            part = lead + piece
+        else:
+            part += separator + piece
+    yield part
+
+
+def _split_field(field: str, size: int) -> Iterable[str]:
+    """Each piece of a long "name: value" field keeps the name."""
+    if len(field) <= size:
+        return [field]
+    name = field[: at + 2] if (at := field.find(": ", 0, CONTEXT_CHARS // 2)) > 0 else ""
+    return [name + piece for piece in split(field[len(name) :], size - len(name))] or [name]
 
 
 def split_sections(sections: Iterable[Section]) -> Iterator[str]:
@@ -72,8 +92,10 @@ def split_sections(sections: Iterable[Section]) -> Iterator[str]:
         if unused and level <= max(trail):
             yield unused
         trail = {above: line for above, line in trail.items() if above < level}
+        if trail.get(0) == heading:  # A page's title is often its first heading too.
+            del trail[0]
         if heading:
-            line = f"{'#' * level} {heading}"
+            line = f"{'#' * level} {heading}".lstrip()
             trail[level] = clip(line, CONTEXT_CHARS // 2)
             if trail[level] != line:
                 body = f"{heading}\n\n{body}"

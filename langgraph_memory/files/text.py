@@ -1,23 +1,24 @@
-"""Open a user's file within the size limit, and decode it."""
+"""Read a user's file within the size limit, and turn its bytes into text."""
 
-import codecs
 import re
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from langgraph_memory.errors import InvalidArgumentError
 
 MAX_FILE_BYTES = 100_000_000
 
-_EMPTY = (b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-_LINE = re.compile(r"[^\n]*\n|[^\n]+")
-_ASCII = bytes(range(128))
-# Western words have few accents in a row, while other scripts have little else. The rest is UTF-8.
-_NOT_WESTERN = re.compile(
-    rb"(?P<run>[\x80-\x9f\xa1-\xff]{4,})|[\xc2\xc3][\x80-\xbf]|\xe2[\x80\x82][\x80-\xbf]"
+_MULTIBYTE = ("cp932", "euc_jis_2004", "iso2022_jp_2", "gb18030", "big5hkscs", "cp949")
+_ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "iso8859-2"),
+    *("cp874", "koi8-r", *(f"cp{page}" for page in range(1250, 1258)), *_MULTIBYTE),
 )
+_TERMINAL_COLOUR = re.compile(rb"\x1b\[[\d;]*+m")
+_UTF8_READ_AS_WINDOWS = re.compile("[ÃĂ][¡-¿]|â€")
+_LINE = re.compile(r"[^\n]*\n|[^\n]+")
 
 
 class UnreadableError(Exception):
@@ -25,72 +26,87 @@ class UnreadableError(Exception):
 
 
 @contextmanager
-def naming(path: Path) -> Iterator[None]:
-    """Raise a failure to read `path` as an `InvalidArgumentError` that names it."""
+def naming(document: object) -> Iterator[None]:
+    """Raise a failure to read a document as an `InvalidArgumentError` that names it."""
     try:
         yield
     except (UnreadableError, OSError) as error:
         cause = getattr(error, "strerror", None) or error
-        raise InvalidArgumentError(f"cannot read {path}: {cause}") from error
+        raise InvalidArgumentError(f"cannot read {document}: {cause}") from error
 
 
-def check_file(path: Path) -> None:
-    """Refuse what is too large, or could block or never end, without opening it."""
+@contextmanager
+def converting(kind: str) -> Iterator[None]:
+    """Blame the file for a failure in a converter, which may raise nearly any type."""
+    try:
+        yield
+    except (UnreadableError, MemoryError):
+        raise
+    except Exception as error:
+        raise UnreadableError(f"it is not a valid {kind} ({error!s:.200})") from error
+
+
+def check_unpacked_size(size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise UnreadableError("it unpacks to over the limit of 100 MB; split it into smaller files")
+
+
+def check_size(size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise UnreadableError("it is over the limit of 100 MB; split it into smaller files")
+
+
+def read_bytes(path: Path) -> bytes:
+    """Read a file. One that is too large, or could block or never end, is not opened."""
     try:
         info = path.stat()
     except ValueError as error:
         raise UnreadableError(f"it is not a valid path ({error})") from error
     if not stat.S_ISREG(info.st_mode):
         raise UnreadableError("it is not a regular file")
-    if info.st_size > MAX_FILE_BYTES:
-        raise UnreadableError(
-            f"it has {info.st_size:,} bytes, over the limit of 100 MB; split it into smaller files"
-        )
+    check_size(info.st_size)
+    return path.read_bytes()
 
 
 def read_text(path: Path) -> str:
-    """Read a file saved as UTF-8, as UTF-16 with a byte-order mark, or as Windows-1252.
-
-    Line ends are left as they are.
-
-    Raises:
-        InvalidArgumentError: The file is missing, unreadable, not text, plainly in another
-            encoding, or over 100 MB.
-    """
-    from bs4.dammit import UnicodeDammit
-
+    """Read a text file in any common encoding, or raise `InvalidArgumentError`."""
     with naming(path):
-        check_file(path)
-        data = path.read_bytes()
-        if data in _EMPTY:  # The library logs an empty result as a failure.
-            return ""
-        # Statistical detectors misread short files ("5 €"), so the order is fixed. Latin-1 takes
-        # any bytes, which keeps the library from going on to guess.
-        decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252", "latin-1"])
-        text, encoding = decoded.unicode_markup or "", decoded.original_encoding
-        if decoded.detector.sniffed_encoding not in (None, encoding):
-            raise UnreadableError("its bytes do not match its byte-order mark; save it as UTF-8")
-        if encoding == "latin-1" or "\0" in text:
-            raise UnreadableError(
-                "it has NUL or undefined bytes, so it is binary or in an unsupported encoding; "
-                "save it as UTF-8 text"
-            )
-        if encoding == "windows-1252" and _is_garbled(data):
-            raise UnreadableError(
-                "it is neither UTF-8 nor Windows-1252, so it is damaged or in another encoding, "
-                "such as Windows-1251 or Shift JIS; save it as UTF-8 text"
-            )
-        return text
+        return decode(read_bytes(path))
 
 
-def _is_garbled(data: bytes) -> bool:
-    """Whether over a third of what is not ASCII would be nonsense in Windows-1252."""
-    odd = sum(
-        len(found[0])
-        for found in _NOT_WESTERN.finditer(data)
-        if not found["run"] or len(set(found[0])) > 3  # A rule or a row of dots is fine.
+def decode(data: bytes) -> str:
+    """Turn bytes into text. Line ends are left as they are."""
+    import chardet
+
+    data = _TERMINAL_COLOUR.sub(b"", data)
+    guesses = chardet.detect_all(
+        data,
+        ignore_threshold=True,
+        max_bytes=len(data) + 1,
+        include_encodings=_ENCODINGS,
+        compat_names=False,
     )
-    return 3 * odd > len(data.translate(None, _ASCII))
+    if not (encoding := max(guesses, key=_likelihood)["encoding"]):
+        raise UnreadableError("it is binary, not text")
+    damaged = UnreadableError("it is cut off, or mixes encodings; save it as UTF-8 text")
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError:
+        raise damaged from None
+    if not encoding.startswith("utf") and _UTF8_READ_AS_WINDOWS.search(text):
+        raise damaged
+    return text
+
+
+def _likelihood(guess: Mapping[str, Any]) -> float:
+    """Weigh chardet's score by how common the encoding is, or "£3" would be read as Polish "Ł3".
+
+    Bytes seldom fit a multibyte encoding by chance, so those count for more too.
+    """
+    score: float = guess["confidence"]
+    if guess["encoding"] == "cp1252":
+        return 2 * score + 0.01
+    return 3 * score if guess["encoding"] in _MULTIBYTE else score
 
 
 def lines(text: str) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """The filters that `search`, `recall`, `list`, `count` and `delete_where` all take."""
 
 import json
+import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, tzinfo
@@ -28,7 +29,7 @@ class FilterArguments(TypedDict, total=False):
     """It was said no later than this time, or than the end of this date."""
     author: Id | Iterable[Id] | None
     thread_id: Id | Iterable[Id] | None
-    source: str | Iterable[str] | None
+    source: str | os.PathLike[str] | Iterable[str] | None
     """It is a passage of this document, as `sources()` names it."""
     kind: Kind | Iterable[Kind] | None
     metadata: Mapping[str, Any] | None
@@ -106,7 +107,10 @@ def _names(given: object, what: str) -> tuple[str, ...] | None:
     if given is None:
         return None
     several = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-    names = tuple(checks.name(each, what) for each in several)
+    names = tuple(
+        checks.name(os.path.realpath(each) if isinstance(each, os.PathLike) else each, what)
+        for each in several
+    )
     if len(names) > checks.LABELS:
         raise InvalidArgumentError(f"{what} is over the limit of {checks.LABELS} values")
     return names

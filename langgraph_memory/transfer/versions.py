@@ -31,7 +31,7 @@ _SUPERSEDED = select(history.c.id, history.c.successor).where(
     history.c.id.in_(_wanted),
     history.c.successor != history.c.id,
 )
-_LOADED = select(files.c.path).where(files.c.session == bindparam("s"), files.c.path.in_(_wanted))
+_LOADED = select(files).where(files.c.session == bindparam("s"), files.c.source_key.in_(_wanted))
 _Chosen = list[tuple[Values, Values | None]]
 """Rows to write, each with the row that it displaces."""
 

@@ -1,17 +1,13 @@
-"""Finding files, and reading each format as passages."""
+"""Reading the text formats as passages."""
 
 import csv
 import json
 import os
-from pathlib import Path
 
-import pypdf
 import pytest
-from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
 
 from langgraph_memory.errors import InvalidArgumentError
-from langgraph_memory.files.reading import find, passages
-from langgraph_memory.files.text import MAX_FILE_BYTES, read_text
+from langgraph_memory.files.text import MAX_FILE_BYTES, decode, read_text
 
 ROWS = ["name: Acme; city: Köln; value: 1.2M", "name: Zoë, Ltd; city: Oslo; value: 5 €"]
 SAMPLES = {
@@ -23,33 +19,6 @@ SAMPLES = {
     "a.jsonl": ('{"a": "é"}\n\n{"a": "€"}\n', ["a: é", "a: €"]),
     "a.HTML": ('<meta charset="utf-8">\n<h1>Café</h1>\n<p>5\n€</p>', ["# Café\n\n5 €"]),
 }
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(name, content):
-        path = tmp_path / name
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return list(passages(path))
-
-    return read
-
-
-def write_pdf(path, pages, **encryption):
-    writer = pypdf.PdfWriter()
-    names = {"/Type": "/Font", "/Subtype": "/Type1", "/BaseFont": "/Helvetica"}
-    font = DictionaryObject({NameObject(key): NameObject(name) for key, name in names.items()})
-    for text in pages:
-        page = writer.add_blank_page(300, 300)
-        fonts = DictionaryObject({NameObject("/F1"): font})
-        page[NameObject("/Resources")] = DictionaryObject({NameObject("/Font"): fonts})
-        stream = DecodedStreamObject()
-        stream.set_data(f"BT /F1 12 Tf 20 200 Td ({text}) Tj ET".encode())
-        page.replace_contents(stream)
-    if encryption:
-        writer.encrypt(algorithm="AES-128", **encryption)
-    writer.write(path)
-    return path
 
 
 @pytest.mark.parametrize("name", SAMPLES)
@@ -69,12 +38,6 @@ def test_an_empty_file_has_no_passages_and_logs_nothing(read, name, caplog):
     assert not caplog.records
 
 
-@pytest.mark.parametrize("text", ["Café", "€5", "It’s", "© 2024", "½ cup", "a\r\nÅsa\r", "“Hi”"])
-def test_short_windows_texts_are_read_exactly(tmp_path, text):
-    (tmp_path / "a").write_bytes(text.encode("cp1252"))
-    assert read_text(tmp_path / "a") == text
-
-
 def test_the_same_words_are_spelled_the_same_way(read):
     assert read("a.txt", "Cafe\u0301\xa0open  \n\x1b[32mnow\x1b[0m") == ["Café open\nnow"]
     assert read("a.json", r'{"a": "x\ud800y\u0000"}') == ["a: x\ufffdy"]
@@ -86,12 +49,6 @@ def test_the_same_words_are_spelled_the_same_way(read):
         "name;city;value\nAcme;Köln;1.2M\nZoë, Ltd;Oslo;5 €",
         "name|city|value\nAcme|Köln|1.2M\nZoë, Ltd|Oslo|5 €",
         "sep=;\nname;city;value\nAcme;Köln;1.2M\nZoë, Ltd;Oslo;5 €",
-        "Deals, by city\n\nname;city;value\n;;\nAcme;Köln;1.2M\n\nZoë, Ltd;Oslo;5 €\n;;\n",
-        "Deals;;\nMarch 2024;;\nname;city;value\nAcme;Köln;1.2M\nZoë, Ltd;Oslo;5 €",
-        'Deals, 2024\n\nname,city,value\nAcme,Köln,1.2M\n"Zoë, Ltd",Oslo,5 €',
-        'Deals, Q3 2024\nname,city,value\nAcme,Köln,1.2M\n"Zoë, Ltd",Oslo,5 €',
-        'Deals, Q3, 2024\nname,city,value\nAcme,Köln,1.2M\n"Zoë, Ltd",Oslo,5 €',
-        'Exported,2024-03-01,\nname,city,value\nAcme,Köln,1.2M\n"Zoë, Ltd",Oslo,5 €',
         'name, city, value\nAcme,Köln,1.2M\n"Zoë, Ltd",Oslo,5 €',
         'name, city, value,\nAcme, Köln, 1.2M,\nname, city, value,\n"Zoë, Ltd", Oslo, 5 €,',
         '```csv\nname,city,value\nAcme,Köln,1.2M\n"Zoë, Ltd",Oslo,5 €\n```\n',
@@ -109,7 +66,30 @@ def test_a_spreadsheets_habits_give_the_same_rows(read, text):
         (",name\n0,Acme", ["column 1: 0; name: Acme"]),
         ('a,b\n"two\nlines",\nshort', ["a: two\nlines", "a: short"]),
         ("a,b,\n1,,\n2,,\n3,4,5", ["a: 1", "a: 2", "a: 3; b: 4; column 3: 5"]),
-        ("Staff, 2024\na,b,c\nx,y,z", ["a: x; b: y; c: z"]),
+        ("Staff, 2024\na,b,c\nx,y,z", ["Staff, 2024\na: x; b: y; c: z"]),
+        ("name, score\nAnn,absent\nBob,12", ["name: Ann; score: absent", "name: Bob; score: 12"]),
+        (
+            "2026-01-03,Tea,4.20\n2026-01-04,Bus,18",
+            ["2026-01-03; Tea; 4.20", "2026-01-04; Bus; 18"],
+        ),
+        ("Ann,ann@a.example\nBob,bob@b.example", ["Ann; ann@a.example", "Bob; bob@b.example"]),
+        ("Name:,Ann\nCity:,Oslo", ["Name:; Ann", "City:; Oslo"]),
+        ("land,2023,2024\nPeru,1999,2010", ["land: Peru; 2023: 1999; 2024: 2010"]),
+        ("land,2023\nPeru,5.4", ["land: Peru; 2023: 5.4"]),
+        (",a,b\nx,1,2", ["column 1: x; a: 1; b: 2"]),
+        (
+            "Who,,Deal,\nname,city,value,day\nA,B,1,2",
+            ["Who name: A; Who city: B; Deal value: 1; Deal day: 2"],
+        ),
+        (
+            "name,pay\nMia,520\n\nsite,rent\nGraz,19",
+            ["name: Mia; pay: 520", "site: Graz; rent: 19"],
+        ),
+        ("A,B\nMia,5\n\nC,D,E\nGraz,19,x", ["A: Mia; B: 5", "C: Graz; D: 19; E: x"]),
+        ("a,b\nMia,Linz\n\nc,d\nOps,Teo", ["a: Mia; b: Linz", "c: Ops; d: Teo"]),
+        ("Pay,\nA,B\nMia,5\n,\nRent,\nC,D\nGraz,19", ["Pay\nA: Mia; B: 5", "Rent\nC: Graz; D: 19"]),
+        ("A,B\nMia,5\n\nTeo,absent\nUlf,7", ["A: Mia; B: 5", "A: Teo; B: absent", "A: Ulf; B: 7"]),
+        ("A,B\nMia,5\n\nTeo,N/A\nUlf,7", ["A: Mia; B: 5", "A: Teo; B: N/A", "A: Ulf; B: 7"]),
         ("a, b\nx,y\nz,w", ["a: x; b: y", "a: z; b: w"]),
         ("a,b\nx,none\nz,5", ["a: x; b: none", "a: z; b: 5"]),
         ("Acme,Köln", ["Acme; Köln"]),
@@ -119,10 +99,25 @@ def test_unusual_tables_lose_no_cell(read, text, expected):
     assert read("a.csv", text) == expected
 
 
+@pytest.mark.parametrize(
+    ("above", "title"),
+    [
+        ("Deals in euros,,\n", "Deals in euros"),
+        ("Deals,,\nMarch 2024,,\n", "Deals\nMarch 2024"),
+        ("Deals, by city\n\n", "Deals, by city"),
+        ("Deals, Q3 2024\n", "Deals, Q3 2024"),
+        ("Deals, Q3, 2024\n", "Deals, Q3, 2024"),
+        ("Exported,2024-03-01,\n", "Exported, 2024-03-01"),
+    ],
+)
+def test_every_row_keeps_its_tables_title(read, above, title):
+    assert read("a.csv", above + SAMPLES["a.csv"][0]) == [f"{title}\n{row}" for row in ROWS]
+
+
 def test_each_part_of_a_long_row_says_whose_it_is(read):
     limit = csv.field_size_limit()
     parts = read("a.csv", "name,terms\nAcme," + "clause " * 30_000 + "end")
-    assert all(part.startswith("name: Acme; ") and len(part) <= 1000 for part in parts)
+    assert all(part.startswith("name: Acme; terms: ") and len(part) <= 1000 for part in parts)
     assert parts[-1].endswith("clause end")
     assert csv.field_size_limit() == limit
 
@@ -167,34 +162,19 @@ def test_html_gives_only_the_text_that_a_reader_sees(read):
     ]
 
 
-def test_a_pdf_is_read_page_by_page(tmp_path):
-    path = write_pdf(tmp_path / "a.pdf", ["Net 30", "", "Signed"])
-    assert list(passages(path)) == ["Net 30", "Signed"]
-    write_pdf(path, ["Opens with no password"], user_password="", owner_password="owner")
-    assert list(passages(path)) == ["Opens with no password"]
-
-
-def test_a_locked_or_scanned_pdf_is_named(tmp_path):
-    with pytest.raises(InvalidArgumentError, match=r"a\.pdf.*encrypted"):
-        list(passages(write_pdf(tmp_path / "a.pdf", ["Secret"], user_password="word")))
-    with pytest.raises(InvalidArgumentError, match=r"b\.pdf.*no text layer"):
-        list(passages(write_pdf(tmp_path / "b.pdf", [""])))
-
-
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
-        ("a.docx", b"PK", "not supported"),
+        ("a.doc", b"PK", "not supported"),
         ("a.txt", bytes(range(256)), "binary"),
-        ("a.txt", "text".encode("utf-16-le"), "unsupported encoding"),
-        ("a.txt", b"\xef\xbb\xbfcaf\xe9", "byte-order mark"),
+        ("a.txt", b"\xef\xbb\xbfcaf\xe9", "mixes encodings"),
+        ("a.txt", "It’s a café in Köln. ".encode() + b"caf\xe9 x", "mixes encodings"),
         ("a.pdf", b"%PDF-1.7 cut off", "not a valid PDF"),
         ("a.jsonl", b'{"a": 1}\n{"a": }', "line 2"),
         ("a.json", b"[" * 100_000, "nested too deeply"),
         ("a.html", b"<div>" * 3000, "nested over 2,000"),
         ("a.csv", b'a,b\n1,2\n"open,3\n4,5', "quotes in the row on line 3"),
         ("a.csv", b"a,b\n1,2\n3,4,5,6\n7,8", "line 3 has 4 cells"),
-        ("a.csv", b"Who,,Deal,\nname,city,value,day\nA,B,1,2", "line 1 leaves columns unnamed"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -203,58 +183,89 @@ def test_a_bad_file_is_named_with_the_cause(read, name, content, cause):
         read(name, content)
 
 
-@pytest.mark.parametrize("reader", [read_text, lambda path: list(passages(path))])
-def test_what_cannot_be_opened_is_refused_at_once(tmp_path, reader):
+def test_what_cannot_be_opened_is_refused_at_once(tmp_path):
     os.mkfifo(tmp_path / "pipe.txt")
     with (tmp_path / "big.txt").open("wb") as file:
         file.truncate(MAX_FILE_BYTES + 1)
     causes = {"gone": "No such file", "pipe": "regular file", "big": "100 MB", "\0": "valid path"}
     for name, cause in causes.items():
         with pytest.raises(InvalidArgumentError, match=f"{name}.txt: .*{cause}"):
-            reader(tmp_path / f"{name}.txt")
-
-
-def test_a_folder_gives_its_own_visible_supported_files_in_order(tmp_path):
-    root = tmp_path / ".docs"
-    for name in ["z.txt", "b/c.MD", "a.csv", "x.png", ".env.txt", ".git/d.txt", "../out/e.txt"]:
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_text("text")
-    os.mkfifo(root / "pipe.txt")
-    links = {"loop": ".", "out": "../out", "e.txt": "../out/e.txt", "self.txt": "self.txt"}
-    links |= {"hidden.txt": ".env.txt", "broken.txt": "gone", "inside.txt": "z.txt"}
-    for name, target in links.items():
-        (root / name).symlink_to(target)
-    found = [path.relative_to(root).as_posix() for path in find([root])]
-    assert found == ["a.csv", "b/c.MD", "inside.txt", "z.txt"]
-
-
-def test_a_named_file_is_always_found_so_that_it_is_reported(tmp_path):
-    given = [tmp_path / "gone.txt", tmp_path / "x.png", Path("x" * 5000), Path("\0")]
-    assert list(find(given)) == given
+            read_text(tmp_path / f"{name}.txt")
 
 
 @pytest.mark.parametrize(
-    "data",
+    ("text", "encoding"),
     [
-        "name,city\nИван,Москва".encode("cp1251"),
-        "Привет, мир".encode("koi8-r"),
-        "Καλημέρα κόσμε".encode("cp1253"),
-        "שלום עולם".encode("cp1255"),
-        "東京の会議".encode("shift_jis"),
-        "我们明天开会".encode("gbk"),
-        "안녕하세요".encode("euc-kr"),
-        "It’s a café in Köln, 5 €".encode()[:-1],
+        ("name,city\nИван,Москва", "cp1251"),
+        ("Привет, мир", "koi8-r"),
+        ("Καλημέρα κόσμε", "cp1253"),
+        ("שלום עולם", "cp1255"),
+        ("Sklep w Łodzi, część druga", "cp1250"),
+        ('<meta charset="windows-1250"><p>Łódź', "cp1250"),
+        ('<meta charset="iso-8859-2"><p>Śląsk', "iso8859-2"),
+        ('<meta charset="shift_jis"><p>東京の会議', "shift_jis"),
+        ("name,sex\nZhao Min,女\nChen Bo,男\n", "gbk"),
+        ("我們明天開會", "big5"),
+        ("안녕하세요", "euc-kr"),
+        ("no byte-order mark", "utf-16-le"),
+        *((text, "cp1252") for text in ["Café", "€5", "It’s", "© 2024", "½ cup", "a\r\nÅsa\r"]),
+        *((text, "cp1252") for text in ["Þýðing", "Größe", "«\xa0Été\xa0»", "AÇÃO", "“¡Él!”"]),
+        ("item,price\ntea,£3\ncake,£4\n", "cp1252"),
+        pytest.param("Bob,12\n" * 50_000 + "Søren,£3", "cp1252", id="late"),
+        pytest.param("Bob,12\n" * 50_000 + "Søren,£3", "utf-8", id="late"),
     ],
 )
-def test_another_encoding_is_refused_and_not_garbled(tmp_path, data):
-    (tmp_path / "a").write_bytes(data)
-    with pytest.raises(InvalidArgumentError, match=r"encoding.*save it as UTF-8"):
-        read_text(tmp_path / "a")
+def test_text_in_a_legacy_encoding_is_read_exactly(text, encoding):
+    assert decode(text.encode(encoding)) == text
 
 
 @pytest.mark.parametrize(
-    "text", ["Þýðing", "jäääär", "Größe", "«\xa0Été\xa0»", "————", "AÇÃO", "“¡Él!”", "Été……"]
+    ("page", "text"),
+    [
+        ("10<sup>6</sup> on the 1<sup>st</sup>, H<sub>2</sub>O", "10^6 on the 1st, H2O"),
+        ("<del>$40</del><ins>$25</ins>.", "~~$40~~ $25."),
+        ('<a href="https://a.example/f">form</a>', "form (https://a.example/f)"),
+        ("<ol start=3><li>Pay<li><p>Go</ol>", "3. Pay\n\n4. Go"),
+        ("<title>Fees</title><h2>Late</h2>$5</body></html>each", "Fees\n## Late\n\n$5each"),
+        ("<title>Fees</title><h1>Fees</h1>$5", "# Fees\n\n$5"),
+        (
+            "<table><tr><th>Area<th>City<th>Staff"
+            "<tr><td rowspan=2>North<td>Oslo<td>12<tr><td>Bergen<td>7</table>",
+            "Area: North; City: Oslo; Staff: 12\nArea: North; City: Bergen; Staff: 7",
+        ),
+        (
+            "<table><caption>Desks</caption><tr><th rowspan=2>City<th colspan=2>May"
+            "<tr><th>used<th>free<tr><th>Oslo<td><td>1</table>",
+            "Desks\nCity: Oslo; May free: 1",
+        ),
+        ("<table><tr><th>Name<td>Ann<tr><th>Age<td>31</table>", "Name | Ann\nAge | 31"),
+        ("<table><tr><td><td><h1>Laid out</h1><p>Text</table>", "# Laid out\n\nText"),
+    ],
 )
-def test_western_text_with_many_accents_is_not_taken_for_garbled(tmp_path, text):
-    (tmp_path / "a").write_bytes(text.encode("cp1252"))
-    assert read_text(tmp_path / "a") == text
+def test_html_values_keep_their_meaning(read, page, text):
+    assert read("a.html", page) == [text]
+
+
+def test_each_passage_of_a_markdown_table_names_its_columns(read):
+    rows = "".join(f"| Depot {n} | {n} \\| {n + 1} |\n" for n in range(80))
+    found = read("a.md", f"# Depots\n\n| Site | Bays |\n|---|--:|\n{rows}")
+    assert len(found) > 1
+    assert all(passage.startswith("# Depots\n\nSite: ") for passage in found)
+    lines = "\n".join(found).split("\n")
+    assert all(f"Site: Depot {n}; Bays: {n} | {n + 1}" in lines for n in range(80))
+
+
+def test_front_matter_is_read_as_fields(read):
+    text = "---\ntitle: 'Leave'\n# draft\ntags: [hr, no]\n---\n\n25 days.\n## Sick\nCall."
+    assert read("a.md", text) == [
+        "Leave\n\ntitle: Leave; tags: [hr, no]\n\n25 days.",
+        "Leave\n## Sick\n\nCall.",
+    ]
+
+
+@pytest.mark.parametrize("name", ["a.json", "a.jsonl"])
+def test_a_long_record_is_split_between_its_inner_records(read, name):
+    members = [{"name": f"Person {n}", "phone": f"555 01{n}"} for n in range(30)]
+    assert read(name, json.dumps([{"team": "Sales", "members": members}])) == [
+        f"team: Sales; members.name: Person {n}; members.phone: 555 01{n}" for n in range(30)
+    ]
