@@ -13,7 +13,7 @@ from langgraph_memory.extraction import classifying
 from langgraph_memory.extraction.chat import IN_APP, Choice
 from langgraph_memory.extraction.in_app import AppReader
 from langgraph_memory.ledger import scrubbing, sessions
-from langgraph_memory.ledger.migrations import open_database
+from langgraph_memory.opening import open_database
 from langgraph_memory.ledger.sessions import Change, Scope
 from langgraph_memory.memories.rows import Values
 from langgraph_memory.search.searcher import Searcher

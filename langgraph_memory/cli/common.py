@@ -114,7 +114,7 @@ class Run:
 
     def ledger(self, *, create: bool = False) -> "Database":
         """The store's ledger alone, which is quicker to open than `memory`."""
-        from langgraph_memory.ledger.migrations import open_database
+        from langgraph_memory.opening import open_database
 
         self._check_location(create)
         return self.closing.enter_context(closing(open_database(self.settings.location)))

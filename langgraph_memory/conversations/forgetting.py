@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
-from sqlalchemy import ColumnElement, Double, bindparam, delete, func, or_, select, true, update
+from sqlalchemy import ColumnElement, Connection, Double, bindparam, delete, func, or_, select, true, update
 
 from langgraph_memory.conversations import bodies, tombstones
 from langgraph_memory.conversations.tables import messages, promotions, readers
@@ -100,6 +100,24 @@ def expire(db: Database) -> None:
             with changing(db, Scope(session)) as change:
                 _remove(change, page, bury=False)
                 forgetting.purge(change, 0)
+
+
+def without_others(connection: Connection, session: str) -> dict[str, str]:
+    """The bodies of the messages that quote another session's memories, masked, by digest."""
+    read = select(readers.c.owner, readers.c.memory).where(readers.c.session == session)
+    texts: dict[str, list[str]] = {}
+    for owner, own in groupby(sorted(connection.execute(read)), lambda row: row.owner):
+        for page in pages(row.memory for row in own):
+            theirs = forgetting.describe(Change(connection, owner, 0, 0), page)
+            texts |= {each.id: each.texts for each in theirs}
+    reader, found = Change(connection, session, 0, 0), {}
+    for key, in_thread in _shown(reader, texts).items():
+        telltales = Telltales(text for _, some, _ in in_thread for text in some)
+        for row in _later(reader, key, min(position for position, _, _ in in_thread)):
+            body = json.loads(row.body)
+            if row.role != "user" and (masked := bodies.masked(body, telltales)) != body:
+                found[row.digest] = bodies.dump(masked)
+    return found
 
 
 def _origins(change: Change, gone: Sequence[Forgotten]) -> Sequence[Any]:

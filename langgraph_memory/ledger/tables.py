@@ -37,12 +37,12 @@ store = Table(
     Column("engine", Text),  # Where the graph is: "embedded", or a server's URL.
     Column("many_users", Boolean, nullable=False, server_default=text("false")),
     Column("error", AnyText),  # Why the last worker stopped, if it crashed.
+    Column("has_leftovers", Boolean),  # Whether `upgrade/leftovers.py` has work to do.
     counter("batches"),
-    counter("model_calls"),
 )
 
 sessions = Table(
-    "sessions",
+    "session_states",  # Not "sessions", which release 0.1.0 writes to; see `upgrade/in_place.py`.
     metadata,
     Column("key", Text, primary_key=True),
     Column("name", AnyText),

@@ -81,29 +81,53 @@ def _insert(change: Change, new: list[Values]) -> None:
     new.clear()
 
 
+def insert_moved(change: Change, moved: Sequence[Values]) -> None:
+    """Store whole rows that come from an export or an older format, with their ids."""
+    new = [
+        columns.unread() | rows.lookup_columns(row) | row | {"session": change.session}
+        for row in moved
+    ]
+    _insert(change, [row | {"model_due": None} if row["facts"] else row for row in new])
+
+
 def _merge(change: Change, old: Values, draft: Values, graph: bool) -> Values:
     """Write a draft over the memory that it repeats, or whose key it has."""
-    draft["pinned"] = bool(old["pinned"] or draft["pinned"])
     if old["key"] is None:
-        lives = (old["expires"], draft["expires"])
-        labels = rows.decode_labels(old["labels"]) + rows.decode_labels(draft["labels"])
-        later = max(old, draft, key=lambda row: row["at"])
-        values = {
-            "at": later["at"],
-            "utc_offset": later["utc_offset"],
-            "labels": rows.encode_labels(labels),
-            "expires": None if None in lives else max(lives),
-            "pinned": draft["pinned"],
-        }
-    elif all(old[name] == draft[name] for name in ("text", "author", "thread", "metadata")):
-        values = {name: draft[name] for name in ("at", "utc_offset", "labels", "expires", "pinned")}
-    else:
-        if old["origin"] != "item":  # A LangGraph store keeps no old values.
-            _archive(change, old)
-        return _replace(change, old, draft, graph)
+        return join_repeat(change, old, draft, graph=graph)
+    draft["pinned"] = bool(old["pinned"] or draft["pinned"])
+    if any(old[name] != draft[name] for name in ("text", "author", "thread", "metadata")):
+        return replace_version(change, old, draft, graph=graph)
+    values = {name: draft[name] for name in ("at", "utc_offset", "labels", "expires", "pinned")}
+    return _redate(change, old, values, graph)
+
+
+def join_repeat(change: Change, old: Values, repeat: Values, *, graph: bool) -> Values:
+    """Give a memory the later time, the labels of both and the longer life."""
+    lives = (old["expires"], repeat["expires"])
+    labels = rows.decode_labels(old["labels"]) + rows.decode_labels(repeat["labels"])
+    later = max(old, repeat, key=lambda row: row["at"])
+    values = {
+        "at": later["at"],
+        "utc_offset": later["utc_offset"],
+        "labels": rows.encode_labels(labels),
+        "expires": None if None in lives else max(lives),
+        "pinned": bool(old["pinned"] or repeat["pinned"]),
+    }
+    return old if values.items() <= old.items() else _redate(change, old, values, graph)
+
+
+def _redate(change: Change, old: Values, values: Values, graph: bool) -> Values:
     if values["at"] // _DAY != old["at"] // _DAY:  # The graph has the day that it was said.
         queueing.requeue(change, [old["position"]], graph)
     return _set(change, old, values)
+
+
+def replace_version(change: Change, old: Values, new: Values, *, graph: bool = True) -> Values:
+    """Give a memory these columns, with a new text, and keep the old one in its history."""
+    if old["origin"] != "item":  # A LangGraph store keeps no old values.
+        version = {name: old[name] for name in VERSION} | {"replaced_at": time.time()}
+        _ARCHIVE(change.connection, version)
+    return _replace(change, old, new, graph)
 
 
 def _set(change: Change, old: Values, values: Values) -> Values:
@@ -113,18 +137,13 @@ def _set(change: Change, old: Values, values: Values) -> Values:
     return new
 
 
-def _archive(change: Change, old: Values) -> None:
-    version = {name: old[name] for name in VERSION}
-    _ARCHIVE(change.connection, version | {"replaced_at": time.time()})
-
-
 def _replace(change: Change, old: Values, new: Values, graph: bool = True) -> Values:
     """Give a row a new text, and drop every guess that was made from the old one."""
     if old["origin"] != "item":
         forgetting.announce_replacement(change, [old["id"]])
     forgetting.withdraw_guesses(change, [old["id"]])
-    values = columns.unread() | new | {"superseded_by": None, "restored": False}
-    row = _set(change, old, values | {"version": old["version"] + 1, "stamp": change.clock})
+    fresh = {"superseded_by": None, "restored": False, "version": old["version"] + 1}
+    row = _set(change, old, columns.unread() | fresh | new | {"stamp": change.clock})
     queueing.requeue(change, [old["position"]], graph)
     return row
 
@@ -151,11 +170,10 @@ def edit(
         raise InvalidArgumentError("this memory is an item of a MemoryStore; change it with put")
     if text is None or text == old["text"]:
         return _set(change, old, values)
-    _archive(change, old)
     origin = "file" if old["origin"] == "file" else origin
     new = {"text": text, "model": model, "origin": origin, "kind": rows.first_kind(origin)}
     now = rows.time_columns(datetime.fromtimestamp(change.now, zone))
-    return _replace(change, old, values | new | now)
+    return replace_version(change, old, values | new | now)
 
 
 def pin(change: Change, memory_id: str, pinned: bool) -> Values:

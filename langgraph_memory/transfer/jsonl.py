@@ -4,28 +4,32 @@ import json
 import os
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
+import psutil
 from sqlalchemy import update
 
 from langgraph_memory.backend import Backend
+from langgraph_memory.conversations import timers
 from langgraph_memory.errors import InvalidArgumentError, StoreError
 from langgraph_memory.ledger.sessions import Scope
 from langgraph_memory.ledger.tables import store
 from langgraph_memory.memories.rows import Values
 from langgraph_memory.memories.tables import memories
-from langgraph_memory.transfer import lines, snapshot
+from langgraph_memory.transfer import lines, old_exports, snapshot
 from langgraph_memory.transfer.lines import Line
 from langgraph_memory.transfer.merging import Merger, pages
+from langgraph_memory.upgrade import format1
 
 FORMAT = "langgraph-memory"
-VERSION = 1
+VERSION = 2
 LINE_BYTES = 256_000_000
 """Room for the largest item of a LangGraph store, with every character escaped."""
+_DRAFT = ".export-"
 _REPORT_EVERY = 1_000
 
 Progress = Callable[[float, float], None]
@@ -37,6 +41,7 @@ def export(
 ) -> int:
     """Write one session, or the whole store, and count its memories."""
     _check_place(backend, path)
+    timers.run_due(backend.db)  # What has expired must be masked in the transcripts first.
     done = count = 0
     with _replacing(path) as file, snapshot.taken(backend.db, scope) as taken:
         header: Values = {"format": FORMAT, "version": VERSION}
@@ -45,7 +50,8 @@ def export(
         total = taken.size() if progress else 0
         for done, (table, row) in enumerate(taken.rows(), 1):
             file.write(lines.encode(table, row))
-            count += table is memories and bool(row["session_name"] or row["in_graph"])
+            if table is memories and row["kind"] != "reply":
+                count += bool(row["session_name"] or row["in_graph"])
             if progress and not done % _REPORT_EVERY:
                 progress(done, total)
         file.write(lines.dump({"end": True}))
@@ -64,12 +70,13 @@ def load(backend: Backend, path: Path, into: Scope | None, progress: Progress | 
         raise InvalidArgumentError(f"cannot read {path}: {error.strerror}") from None
     with file:
         size, reader, merger = path.stat().st_size, _Reader(file, path, into), Merger(backend)
-        for merging in (False, True):
-            for page in pages(reader):
-                if merging:
+        for is_checked in (False, True):
+            for page in pages(reader.in_this_format() if is_checked else reader):
+                if is_checked:
                     merger.merge(page)
                 if progress:
-                    progress(file.tell() + merging * size, 2 * size)
+                    progress(file.tell() + is_checked * size, 2 * size)
+        merger.finish()
     if reader.header.get("many_users") is True:
         backend.db.change(update(store).values(many_users=True))
     return merger.new
@@ -95,7 +102,8 @@ def _replacing(path: Path) -> Iterator[IO[bytes]]:
     """A private file, which takes `path`'s place once it is whole and on disk."""
     real = Path(os.path.realpath(path))
     try:
-        descriptor, draft = tempfile.mkstemp(dir=real.parent, prefix=".export-")
+        _clear_abandoned(real.parent)
+        descriptor, draft = tempfile.mkstemp(dir=real.parent, prefix=f"{_DRAFT}{os.getpid()}-")
     except OSError as error:
         raise InvalidArgumentError(f"cannot write {path}: {error.strerror}") from None
     try:
@@ -108,6 +116,15 @@ def _replacing(path: Path) -> Iterator[IO[bytes]]:
         raise StoreError(f"cannot write {path}: {error.strerror}") from None
     finally:
         Path(draft).unlink(missing_ok=True)
+
+
+def _clear_abandoned(folder: Path) -> None:
+    """Remove the partial files of exports that were killed. Each is named for its process."""
+    for draft in folder.glob(f"{_DRAFT}*"):
+        owner = draft.name.removeprefix(_DRAFT).partition("-")[0]
+        if not (owner.isdecimal() and psutil.pid_exists(int(owner))):
+            with suppress(OSError):  # It may be another user's.
+                draft.unlink()
 
 
 class _Reader:
@@ -126,6 +143,12 @@ class _Reader:
             raise InvalidArgumentError(
                 f"{self._path}, line {max(self._number, 1)}: {error}; nothing was imported"
             ) from None
+
+    def in_this_format(self) -> Iterator[Line]:
+        """The rows of a file that has been read once, converted if it is of format 1."""
+        if self.header["version"] == 1:
+            yield from old_exports.converted(self)
+        yield from (line for line in self if line.table not in format1.CONVERTED)
 
     def _objects(self) -> Iterator[Values]:
         texts = iter(partial(self._file.readline, LINE_BYTES), b"")
@@ -154,10 +177,11 @@ class _Reader:
                 if next(objects, None) is not None:
                     raise ValueError("it follows the export's last line; import one file at a time")
                 return
-            line = lines.decode(value)
-            if line.table is memories and past_memories:
+            is_memory = value.get("table") == "memories"
+            line = lines.decode(value, self.header["version"])
+            if is_memory and past_memories:
                 raise ValueError("the memories must come before all other rows")
-            past_memories = line.table is not memories
+            past_memories = not is_memory
             if self.header["holds"] == "session":
                 only = only or line.scope
                 if line.scope is None or line.scope != only:

@@ -5,13 +5,12 @@ import re
 from collections.abc import Mapping
 from functools import cache
 from math import isfinite
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 from pydantic import ValidationError
-from sqlalchemy import BigInteger, Column, Table
+from sqlalchemy import BigInteger, Column, DefaultClause, Table
 
 from langgraph_memory import checks
-from langgraph_memory.conversations.tables import messages
 from langgraph_memory.errors import InvalidArgumentError
 from langgraph_memory.ledger import sessions
 from langgraph_memory.ledger.dialects import AnyText
@@ -19,14 +18,21 @@ from langgraph_memory.ledger.sessions import DEFAULT, SHARED, Scope
 from langgraph_memory.ledger.tables import metadata
 from langgraph_memory.memories import rows
 from langgraph_memory.memories.rows import Values
-from langgraph_memory.memories.tables import VERSION, history, memories
-from langgraph_memory.types import Extraction
+from langgraph_memory.memories.tables import VERSION, memories
+from langgraph_memory.types import Extraction, Kind, Origin
+from langgraph_memory.upgrade import format1
 
-_NOT_DATA = ("store", "sessions", "requests", "workers")
+_EXPORTED = (
+    *("memories", "history", "memory_citations", "messages", "promotions", "memory_readers"),
+    *("tombstones", "files", "items"),
+)
+"""These tables, and those of skills. The others hold the queue, tokens, or what is made again."""
+_MEMORY_COLUMNS = (*VERSION, "pinned", "superseded_by", "restored", "note", "facts")
+_NOT_IN_OLD_EXPORTS = ("queued", "vectors")
+_ORIGINS, _KINDS = get_args(Origin), get_args(Kind)
 _TIMES = ("at", "expires", "replaced_at", "due", "created", "updated")
 _NESTED = ("labels", "metadata", "facts")
 _JSON_TEXT = (
-    "messages.body",
     "items.key",
     "items.value",
     "skill_versions.tools",
@@ -46,21 +52,29 @@ class Line(NamedTuple):
 
 
 def tables() -> list[Table]:
-    """The tables that hold data, each after those that it refers to."""
-    others = [t for t in metadata.sorted_tables if t.name not in _NOT_DATA]
-    return [*dict.fromkeys([memories, history, messages, *others])]
+    """The tables that an export holds, each after those that it refers to."""
+    of_skills = [table for table in metadata.sorted_tables if table.name.startswith("skill")]
+    return [*(metadata.tables[name] for name in _EXPORTED), *of_skills]
 
 
 @cache
 def columns(table: Table) -> dict[str, Column[Any]]:
     """The columns that an export holds. A memory's others are derived, or the queue's."""
-    names = VERSION if table is memories else table.c.keys()
-    return {name: table.c[name] for name in names if name != "session"}
+    names = _MEMORY_COLUMNS if table is memories else table.c.keys()
+    left_out = _NOT_IN_OLD_EXPORTS if table is format1.memories else ()
+    return {name: table.c[name] for name in names if name not in ("session", *left_out)}
 
 
 @cache
-def _by_name() -> dict[str, Table]:
-    return {table.name: table for table in tables()}
+def _by_name(version: int) -> dict[str, Table]:
+    if version > 1:
+        return {table.name: table for table in tables()}
+    changed = {_name(table): table for table in format1.CONVERTED}
+    return changed | {name: metadata.tables[name] for name in format1.UNCHANGED}
+
+
+def _name(table: Table) -> str:
+    return table.name.removeprefix(format1.PREFIX)
 
 
 def dump(value: Mapping[str, Any]) -> bytes:
@@ -73,12 +87,12 @@ def encode(table: Table, row: Mapping[Any, Any]) -> bytes:
     line: Values = {"table": table.name}
     if key := row.get("session"):
         line["session"] = row["session_name"] or {"reserved": key}
-    for name in columns(table):
-        if (value := row[name]) is None:
+    for name, column in columns(table).items():
+        if (value := row[name]) is None or (value is False and _is_off_by_default(column)):
             continue
         if name in _TIMES:
             value = rows.moment(value).isoformat()
-        elif name in _NESTED and table in (memories, history):
+        elif name in _NESTED and table.name in ("memories", "history"):
             value = json.loads(value)
         line[name] = value.hex() if isinstance(value, bytes) else value
     if table is memories and not row["in_graph"]:
@@ -86,26 +100,38 @@ def encode(table: Table, row: Mapping[Any, Any]) -> bytes:
     return dump(line)
 
 
-def decode(line: Values) -> Line:
-    """Check a line against its table and the limits."""
+def _is_off_by_default(column: Column[Any]) -> bool:
+    default = column.server_default
+    return isinstance(default, DefaultClause) and str(default.arg) == "false"
+
+
+def decode(line: Values, version: int) -> Line:
+    """Check a line of an export of this format version against its table and the limits."""
     name = line.pop("table", None)
-    if not isinstance(name, str) or (table := _by_name().get(name)) is None:
+    if not isinstance(name, str) or (table := _by_name(version).get(name)) is None:
         raise InvalidArgumentError(f"there is no table {name!r:.80}")
     scope = None
     if "session" in table.c and ("session" in line or not table.c.session.nullable):
         scope = _scope(line.pop("session", None))
-    values: Values = {}
-    if table in (memories, history):
-        values = _version(line)
-    if table is memories:
+    values = _version(line, "facts" in table.c) if name in ("memories", "history") else {}
+    if name == "memories":
         readable = scope and (scope.name is not None or scope in (SHARED, DEFAULT))
-        values["graph"] = line.pop("graph", True) is not False and bool(readable)
-    for name, column in columns(table).items():
-        if name not in values:
-            values[name] = _value(column, line.pop(name, None))
+        wanted = line.pop("graph", True) is not False and line.get("kind") != "reply"
+        values["graph"] = wanted and bool(readable)
+    if name == "messages":
+        _check_body(line.get("body"))
+    for each, column in columns(table).items():
+        if each not in values:
+            values[each] = _value(column, line.pop(each, None))
     if line:
-        raise InvalidArgumentError(f"{table.name} has no column {next(iter(line))!r:.80}")
+        raise InvalidArgumentError(f"{name} has no column {next(iter(line))!r:.80}")
     return Line(table, scope, values)
+
+
+def _check_body(body: object) -> None:
+    fields = json.loads(body) if isinstance(body, str) else {"id": "", "text": ""}
+    if not isinstance(fields, dict) or {type(fields.get(each)) for each in ("id", "text")} != {str}:
+        raise InvalidArgumentError("body must be a JSON object with an id and a text")
 
 
 def _scope(value: object) -> Scope:
@@ -116,7 +142,7 @@ def _scope(value: object) -> Scope:
     raise InvalidArgumentError('session must be an id, or such as {"reserved": "shared"}')
 
 
-def _version(line: Values) -> Values:
+def _version(line: Values, has_facts: bool) -> Values:
     """Take out the columns of a memory that have limits of their own."""
     if not 0 < (rows.position_of(line.get("id")) or 0) < _LAST_POSITION:
         raise InvalidArgumentError(f"id is not a memory's id: {line.get('id')!r:.80}")
@@ -130,6 +156,12 @@ def _version(line: Values) -> Values:
     for name in ("author", "thread", "key"):
         if line.get(name) is not None:
             values[name] = checks.name(line.pop(name), name)
+    if line.get("origin", "add") not in _ORIGINS or line.get("kind", "fact") not in _KINDS:
+        raise InvalidArgumentError("origin or kind is not one that this version knows")
+    if not isinstance(offset := line.get("utc_offset", 0), int) or abs(offset) >= 86_400:
+        raise InvalidArgumentError("utc_offset must be less than a day, in seconds")
+    if not has_facts:
+        return values
     try:
         found = line.pop("facts", None)
         facts = None if found is None else Extraction.model_validate(found)
@@ -139,9 +171,16 @@ def _version(line: Values) -> Values:
     return values
 
 
+def _takes_nul(column: Column[Any]) -> bool:
+    return column.type is AnyText or column.type is format1.UserText
+
+
 def _value(column: Column[Any], value: Any) -> Any:
     name, kind = column.name, column.type.python_type
     if value is None:
+        if isinstance(default := column.server_default, DefaultClause):
+            spelled = str(default.arg)
+            return spelled == "true" if kind is bool else kind(spelled)
         if not column.nullable:
             raise InvalidArgumentError(f"{name} is missing")
         return None
@@ -152,11 +191,11 @@ def _value(column: Column[Any], value: Any) -> Any:
     if kind is float and type(value) in (int, float) and isfinite(value):
         return float(value)
     if kind is int and type(value) is int:
-        if abs(value) < 2 ** (62 if isinstance(column.type, BigInteger) else 30):
+        if -(limit := 2 ** (63 if isinstance(column.type, BigInteger) else 30)) <= value < limit:
             return value
     elif kind is bool and isinstance(value, bool):
         return value
-    elif kind is str and isinstance(value, str) and (column.type is AnyText or "\0" not in value):
+    elif kind is str and isinstance(value, str) and (_takes_nul(column) or "\0" not in value):
         value.encode()  # A lone surrogate raises.
         if f"{column.table.name}.{name}" in _JSON_TEXT:
             json.loads(value)

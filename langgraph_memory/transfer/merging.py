@@ -6,16 +6,16 @@ from itertools import groupby
 from sqlalchemy import Connection, Table, delete, select, update
 
 from langgraph_memory.backend import Backend
-from langgraph_memory.conversations.tables import message_links, messages
+from langgraph_memory.conversations.tables import messages, promotions
 from langgraph_memory.ledger import sessions
 from langgraph_memory.ledger.sessions import Change, Scope
-from langgraph_memory.memories import forgetting, rows, writing
+from langgraph_memory.memories import columns, forgetting
 from langgraph_memory.memories.rows import Values
-from langgraph_memory.memories.tables import history, memories
+from langgraph_memory.memories.tables import citations, history, memories
 from langgraph_memory.store.items import NO_SESSION
 from langgraph_memory.store.tables import items
 from langgraph_memory.transfer.lines import Line
-from langgraph_memory.transfer.versions import LIVE_VERSIONS, Versions, find
+from langgraph_memory.transfer.versions import Versions, find
 
 PAGE_ROWS = 500
 PAGE_SESSIONS = 20
@@ -59,9 +59,10 @@ class Merger:
         return sum(each.new for each in self._sessions.values())
 
     def merge(self, page: Sequence[Line]) -> None:
-        table, written = page[0].table, []
+        """Store a page of rows of one table."""
+        table, groups = page[0].table, by_session(page)
         with self._db.write() as connection:
-            for scope, group in by_session(page):
+            for scope, group in groups:
                 if scope is None:
                     self._insert(connection, table, None, group)
                     continue
@@ -69,17 +70,21 @@ class Merger:
                 if scope.key not in self._sessions:
                     self._sessions[scope.key] = Versions(self._backend, scope, change)
                 if table is memories:
-                    written += [scope] * self._sessions[scope.key].add_memories(change, group)
+                    self._sessions[scope.key].add_memories(change, group)
                 elif table is history:
                     self._sessions[scope.key].add_history(change, group)
-                elif table is items:
-                    self._insert(connection, table, scope.key, self._newer_items(change, group))
-                elif table is message_links:
-                    self._insert(connection, table, scope.key, self._relinked(change, group))
                 else:
-                    self._insert(connection, table, scope.key, group)
-        for scope in written:
+                    self._insert(connection, table, scope.key, self._fitted(change, table, group))
+        for scope, _ in groups if table is memories else ():
+            assert scope
             self._backend.written(scope)
+
+    def finish(self) -> None:
+        """Link the outdated memories, now that their successors are here."""
+        for versions in self._sessions.values():
+            while versions.links:
+                with sessions.changing(self._db, versions.scope) as change:
+                    versions.link_some(change)
 
     def _insert(
         self, connection: Connection, table: Table, key: str | None, group: Sequence[Values]
@@ -90,29 +95,35 @@ class Merger:
         if group:
             connection.execute(self._db.dialect.insert(table).on_conflict_do_nothing(), group)
 
-    def _renamed(self, key: str, position: int) -> str | None:
-        return self._sessions[key].renamed.get(position) if key in self._sessions else None
-
-    def _relinked(self, change: Change, group: Sequence[Values]) -> Sequence[Values]:
-        """A message goes when its memory is deleted, under whichever id that has here."""
+    def _fitted(self, change: Change, table: Table, group: Sequence[Values]) -> Sequence[Values]:
+        """The rows with the ids that their memories have here, less those whose memory is not."""
+        versions = self._sessions[change.session]
+        if table is messages:
+            for row in group:
+                row["shown"] = row["shown"] and " ".join(map(versions.id_here, row["shown"].split()))
+        if table not in (promotions, citations, items):
+            return group
+        names = ("position", "source") if table is citations else ("position",)
         for row in group:
-            if memory_id := self._renamed(row["owner"] or change.session, row["place"]):
-                row.update(memory=memory_id, place=rows.position_of(memory_id))
-        t, promoted = messages.c, [row["digest"] for row in group if row["promoted"]]
-        done = update(messages).where(t.session == change.session, t.digest.in_(promoted))
-        change.connection.execute(done.where(t.unpromoted).values(unpromoted=False, due=None))
+            row.update({name: versions.position_here(row[name]) for name in names})
+        held = find(change, memories.c.position, (row[name] for row in group for name in names))
+        if table is items:
+            usable = {None, *(at for at, row in held.items() if row["origin"] == "item")}
+            return self._newer_items(change, [row for row in group if row["position"] in usable])
+        group = [row for row in group if all(row[name] in held for name in names)]
+        if table is promotions:
+            done = update(messages).where(
+                messages.c.session == change.session,
+                messages.c.digest.in_([row["digest"] for row in group]),
+            )
+            change.connection.execute(done.values(unpromoted=False, due=None))
         return group
 
     def _newer_items(self, change: Change, group: Sequence[Values]) -> Sequence[Values]:
         """Make way for the items that are newer. The loser's memory goes with it."""
-        i, run = items.c, change.connection.execute
-        for row in group:
-            if memory_id := self._renamed(change.session, row["position"]):
-                row["position"] = rows.position_of(memory_id)
-        held = find(change, LIVE_VERSIONS, "position", (row["position"] for row in group))
-        usable = {None, *(position for position, row in held.items() if row["origin"] == "item")}
-        new = {row["address"]: row for row in group if row["position"] in usable}
-        known = select(i.address, i.session, i.position, i.updated).where(i.address.in_(new))
+        run, new = change.connection.execute, {row["address"]: row for row in group}
+        known = select(items.c.address, items.c.session, items.c.position, items.c.updated)
+        known = known.where(items.c.address.in_(new))
         outdone, orphans = [], set()
         for old in run(known).all():
             row = new[old.address]
@@ -121,14 +132,13 @@ class Merger:
                 if change.session == NO_SESSION.key:  # Nobody could read or delete it there.
                     orphans.add(row["position"])
                 elif row["position"] is not None:
-                    plain = {"origin": None, "changed": change.clock}
-                    writing.set_columns(change, row["position"], plain)
+                    columns.set_columns(change, row["position"], {"origin": "add"})
                 continue
             if newer := row["updated"] > old.updated:
                 outdone.append(old.address)
             if row["position"] != old.position:
                 orphans.add(old.position if newer else row["position"])
-        run(delete(items).where(i.address.in_(outdone)))
+        run(delete(items).where(items.c.address.in_(outdone)))
         orphans.discard(None)
         forgetting.remove(change, memories.c.position.in_(orphans))
         return [row for row in new.values() if row["position"] not in orphans]

@@ -1,100 +1,92 @@
 """Merging imported memories, and their history, with those that a session has."""
 
+import hashlib
 from collections.abc import Iterable, Sequence
+from itertools import groupby
 from typing import Any
 
-from sqlalchemy import Executable, bindparam, insert, select, update
+from sqlalchemy import Column, delete, insert, select
 
 from langgraph_memory.backend import Backend
 from langgraph_memory.files.tables import files
 from langgraph_memory.ledger import sessions
 from langgraph_memory.ledger.sessions import Change, Scope
-from langgraph_memory.memories import forgetting, rows, writing
+from langgraph_memory.memories import columns, forgetting, guesses, queueing, rows, writing
 from langgraph_memory.memories.rows import Values
 from langgraph_memory.memories.tables import VERSION, history, memories
 from langgraph_memory.skills.records import SKILLS
 
-_wanted: Any = bindparam("wanted", expanding=True)
-_HELD = select(
-    memories.c.position,
-    memories.c.stamp,
-    memories.c.fingerprint,
-    *(memories.c[name] for name in VERSION),
-)
-_AT = _HELD.where(memories.c.session == bindparam("s"), memories.c.position.in_(_wanted))
-_ALIKE = _HELD.where(memories.c.session == bindparam("s"), memories.c.fingerprint.in_(_wanted))
-LIVE_VERSIONS = _AT.with_only_columns(
-    memories.c.position, memories.c.id, memories.c.version, memories.c.origin
-)
-_SUPERSEDED = select(history.c.id, history.c.successor).where(
-    history.c.session == bindparam("s"),
-    history.c.id.in_(_wanted),
-    history.c.successor != history.c.id,
-)
-_LOADED = select(files).where(files.c.session == bindparam("s"), files.c.source_key.in_(_wanted))
-_Chosen = list[tuple[Values, Values | None]]
-"""Rows to write, each with the row that it displaces."""
+_HELD = ("position", "stamp", "fingerprint", "pinned", *VERSION)
 
 
-def find(change: Change, query: Executable, by: str, wanted: Iterable[object]) -> dict[Any, Values]:
-    """The session's rows whose column `by` is among `wanted`."""
-    if not (values := [*{*wanted} - {None}]):
-        return {}
-    found = change.connection.execute(query, {"s": change.session, "wanted": values})
-    return {row[by]: dict(row) for row in found.mappings()}
+def find(change: Change, by: Column[Any], wanted: Iterable[object]) -> dict[Any, Values]:
+    """The session's memories whose column `by` is among `wanted`, by that column."""
+    query = select(*(memories.c[name] for name in _HELD)).where(
+        memories.c.session == change.session, by.in_([*{*wanted} - {None}])
+    )
+    return {row[by.name]: dict(row) for row in change.connection.execute(query).mappings()}
 
 
 class Versions:
-    """One session's part of an import."""
+    """One session's part of an import.
+
+    Attributes:
+        new: How many memories were new.
+        renamed: The id here of each imported memory that has another, by its position there.
+        links: The new memories that are still to be marked as outdated, with their successors.
+    """
 
     def __init__(self, backend: Backend, scope: Scope, change: Change) -> None:
-        self._backend, self._scope, self._began = backend, scope, change.clock
-        forgetting.remove(
-            change, memories.c.expires <= change.now
-        )  # It must not pass for the newer.
+        self._backend, self.scope, self._began = backend, scope, change.clock
+        # An expired memory must not pass for the newer of two.
+        expired = select(memories.c.id).where(
+            memories.c.session == change.session, memories.c.expires <= change.now
+        )
+        forgetting.forget(change, change.connection.scalars(expired).all(), 0)
         self.new = 0
-        self.renamed: dict[int, str] = {}
-        """The id here of each imported memory that has another, by its position there."""
-        self._successors: dict[str, str] = {}
+        self.renamed: dict[int | None, str] = {}
+        self.links: list[tuple[str, str]] = []
 
-    def add_memories(self, change: Change, group: Sequence[Values]) -> bool:
-        """Merge memories, and say whether any row was written."""
+    def id_here(self, memory_id: str) -> str:
+        return self.renamed.get(rows.position_of(memory_id), memory_id)
+
+    def position_here(self, position: int | None) -> int | None:
+        return rows.position_of(self.renamed[position]) if position in self.renamed else position
+
+    def add_memories(self, change: Change, group: Sequence[Values]) -> None:
         self._pass_ids(change, group)
         group = [row for row in group if row["expires"] is None or row["expires"] > change.now]
         for row in group:
-            row.update(position=rows.position_of(row["id"]), fingerprint=rows.fingerprint(row))
-        at, known, superseded, loaded = (
-            find(change, query, by, (row[column] for row in group))
-            for query, by, column in (
-                (_AT, "position", "position"),
-                (_ALIKE, "fingerprint", "fingerprint"),
-                (_SUPERSEDED, "id", "id"),
-                (_LOADED, "path", "source"),
-            )
-        )
-        chosen: _Chosen = []
+            row.update(position=rows.position_of(row["id"]), fingerprint=_fingerprint(row))
+        at = find(change, memories.c.position, (row["position"] for row in group))
+        alike = find(change, memories.c.fingerprint, (row["fingerprint"] for row in group))
+        loaded = self._loaded_documents(change, group)
+        new: list[Values] = []
         for row in group:
-            taken, old = at.get(row["position"]), known.get(row["fingerprint"])
+            taken, old = at.get(row["position"]), alike.get(row["fingerprint"])
             if taken and taken["id"] == row["id"]:
-                taken, old = None, taken
-            elif row["id"] in superseded:
-                self._successors[row["id"]] = superseded[row["id"]]["successor"]
-                continue
+                old = taken
             elif old and row["key"] is None and old.get("stamp", self._began) >= self._began:
                 old = None  # An update can give two memories one text, and the file had both.
-            elif not old and row["source"] in loaded:  # This store has read that file itself.
-                continue
-            if old and not self._displaces(change, row, old):
-                continue
-            if taken:  # Two stores took the same tick.
-                position = sessions.lock(self._backend.db, change.connection, self._scope).clock
-                self._rename(row, rows.new_id(position))
-                row.update(id=self.renamed[row["position"]], position=position)
-            at[row["position"]] = known[row["fingerprint"]] = row
-            chosen.append((row, old))
-        if chosen:
-            self._write(change, chosen)
-        return bool(chosen)
+            if old:
+                self._insert(change, new)  # The old row may be among them.
+                self._merge(change, old, row)
+            elif row["source"] is None or rows.digest(row["source"]) not in loaded:
+                if taken:  # Two stores took the same tick.
+                    position = self._tick(change).clock
+                    self.renamed[row["position"]] = rows.new_id(position)
+                    row.update(id=self.renamed[row["position"]], position=position)
+                at[row["position"]] = alike[row["fingerprint"]] = row
+                new.append(row)
+        self._insert(change, new)
+
+    def _loaded_documents(self, change: Change, group: Sequence[Values]) -> set[int]:
+        """The documents among these that the store has read itself, and whose passages stay."""
+        named = {rows.digest(row["source"]) for row in group if row["source"] is not None}
+        query = select(files.c.source_key).where(
+            files.c.session == change.session, files.c.source_key.in_(named)
+        )
+        return set(change.connection.scalars(query))
 
     def _pass_ids(self, change: Change, group: Sequence[Values]) -> None:
         """Later writes take their positions from the clock, and must not meet these."""
@@ -102,96 +94,81 @@ class Versions:
             change.clock = last
             change.set(clock=last)
 
-    def _rename(self, row: Values, memory_id: str) -> None:
-        self.renamed[row["position"]] = self._successors[row["id"]] = memory_id
+    def _tick(self, change: Change, ticks: int = 1, *, for_graph: bool = False) -> Change:
+        debounce = self._backend.settings if for_graph else None
+        return sessions.lock(self._backend.db, change.connection, self.scope, ticks, debounce)
 
-    def _displaces(self, change: Change, row: Values, old: Values) -> bool:
-        """Whether `row` is the newer. If not, keep what it has that `old` lacks."""
+    def _insert(self, change: Change, new: list[Values]) -> None:
+        if not new:
+            return
+        change = self._tick(change, len(new), for_graph=any(row["graph"] for row in new))
+        for tick, row in enumerate(new, change.clock - len(new) + 1):
+            for_graph = row.pop("graph")
+            row.update(queueing.job_columns(change, for_graph), stamp=tick, changed=tick)
+            if successor := row.pop("superseded_by", None):
+                self.links.append((row["id"], successor))
+            self.new += row["kind"] != "reply" and (for_graph or self.scope.name is not None)
+        writing.insert_moved(change, new)
+        new.clear()
+
+    def _merge(self, change: Change, old: Values, row: Values) -> None:
+        """Keep the newer of the two as the memory, and the other as an earlier version."""
+        if self.scope == SKILLS:  # It indexes a skill, and a store keeps those that it has.
+            return
         same_id = row["id"] == old["id"]
-        if self._scope == SKILLS:  # It indexes a skill, and a store keeps those that it has.
-            return False
+        if not same_id:
+            self.renamed[row["position"]] = old["id"]
         if same_id and row["version"] != old["version"]:
-            return bool(row["version"] > old["version"] and row["at"] >= old["at"])
-        if row["key"] is not None and row["at"] > old["at"]:
-            return True
-        if row["text"] == old["text"]:
-            if not same_id:
-                self._rename(row, old["id"])
-            if row["key"] is None:
-                self._join(change, row, old)
-        elif not same_id:
-            self._successors[row["id"]] = old["id"]
-            self._archive(change, row | {"key": None}, old["id"], old["at"])
-        return False
-
-    def _join(self, change: Change, row: Values, old: Values) -> None:
-        """A repeat has the later time, the labels of both and the longer life."""
-        lives = (old["expires"], row["expires"])
-        labels = rows.decode_labels(old["labels"]) + rows.decode_labels(row["labels"])
-        joined = {
-            "at": max(old["at"], row["at"]),
-            "labels": rows.encode_labels(labels),
-            "expires": None if None in lives else max(lives),
-        }
-        if not joined.items() <= old.items():
-            writing.set_columns(change, old["position"], joined | {"changed": change.clock})
-
-    def _archive(self, change: Change, row: Values, successor: str, at: float) -> None:
-        if row["origin"] != "item":  # A LangGraph store keeps no old values.
-            version = {name: row.get(name) for name in VERSION}
-            self._keep(change, [version | {"successor": successor, "replaced_at": at}])
-
-    def _keep(self, change: Change, versions: Sequence[Values]) -> None:
-        if versions:
-            statement = self._backend.db.dialect.insert(history).on_conflict_do_nothing()
-            change.connection.execute(
-                statement, [v | {"session": change.session} for v in versions]
-            )
-
-    def _write(self, change: Change, chosen: _Chosen) -> None:
-        backend, run = self._backend, change.connection.execute
-        debounce = backend.settings if any(row["graph"] for row, _ in chosen) else None
-        change = sessions.lock(backend.db, change.connection, self._scope, len(chosen), debounce)
-        for tick, (row, old) in enumerate(chosen, change.clock - len(chosen) + 1):
-            queued = change.now if row.pop("graph") else None
-            row.update(session=change.session, stamp=tick, changed=tick, queued=queued)
-            if not (old and old["id"] == row["id"]):
-                self.new += self._scope.name is not None or queued is not None
-        if new := [row for row, old in chosen if not (old and old["id"] == row["id"])]:
-            run(insert(memories), new)
-        for row, old in chosen:
-            if old:
-                self._displace(change, old, row)
-
-    def _displace(self, change: Change, old: Values, row: Values) -> None:
-        same_id = old["id"] == row["id"]
-        if not same_id or old["version"] != row["version"]:
-            self._archive(change, old, old["id"], change.now)
-        if same_id:
-            fresh = {"vectors": None, "attempts": 0, "split": None}
-            writing.set_columns(change, old["position"], row | fresh)
-            if old["facts"] is not None:
-                change.outdate()
+            is_newer = row["version"] > old["version"] and row["at"] >= old["at"]
         else:
-            # Without its key, a version that is restored cannot give the key a second memory.
-            lineage = update(history).where(
-                history.c.session == change.session, history.c.successor == old["id"]
-            )
-            change.connection.execute(lineage.values(successor=row["id"], key=None))
-            forgetting.remove(change, memories.c.position == old["position"])
+            is_newer = row["key"] is not None and row["at"] > old["at"]
+        if is_newer:
+            values = {name: row[name] for name in (*VERSION, "facts", "pinned") if name != "id"}
+            values["version"] = max(row["version"], old["version"] + 1)
+            writing.replace_version(self._tick(change), old, values, graph=row["graph"])
+        elif row["text"] == old["text"]:
+            if row["key"] is None and row["kind"] != "reply":
+                writing.join_repeat(change, old, row, graph=row["graph"])
+        elif not same_id:
+            version = {name: row[name] for name in VERSION} | {"replaced_at": old["at"]}
+            self._keep(change, old, [version])
 
     def add_history(self, change: Change, group: Sequence[Values]) -> None:
-        """Add only versions that a live memory replaced, since only its deletion removes them."""
-        self._pass_ids(change, group)
-        for row in group:
-            if successor := self._successors.get(row["successor"]):
-                row.update(successor=successor, key=None)
-        ids = (row[name] for row in group for name in ("id", "successor"))
-        live = find(change, LIVE_VERSIONS, "id", map(rows.position_of, ids))
+        """Add only versions of a memory that is here, since only its deletion removes them."""
+        by_id = sorted(group, key=lambda row: self.id_here(row["id"]))
+        positions = (rows.position_of(self.id_here(row["id"])) for row in group)
+        held = find(change, memories.c.position, positions)
+        for memory_id, versions in groupby(by_id, lambda row: self.id_here(row["id"])):
+            memory = held.get(rows.position_of(memory_id))
+            if memory and memory["id"] == memory_id:
+                self._keep(change, memory, list(versions))
 
-        def is_past(row: Values) -> bool:
-            if not (current := live.get(row["id"])):
-                return row["successor"] in live
-            return bool(row["id"] == row["successor"] and row["version"] < current["version"])
+    def _keep(self, change: Change, memory: Values, versions: Sequence[Values]) -> None:
+        """Put versions in a memory's history. If two have one number, number all by their time."""
+        if memory["origin"] == "item":  # A LangGraph store keeps no old values.
+            return
+        own = (history.c.session == change.session) & (history.c.id == memory["id"])
+        known = [dict(row) for row in change.connection.execute(select(history).where(own)).mappings()]
+        had = {(row["text"], round(row["at"], 3)) for row in known}
+        owner = {"session": change.session, "id": memory["id"]}
+        new = [row | owner for row in versions if (row["text"], round(row["at"], 3)) not in had]
+        numbers = [row["version"] for row in (*known, *new)]
+        if len(set(numbers)) < len(numbers) or max(numbers, default=0) >= memory["version"]:
+            change.connection.execute(delete(history).where(own))
+            in_order = sorted((*known, *new), key=lambda row: row["at"])
+            new = [row | {"version": number} for number, row in enumerate(in_order, 1)]
+            columns.set_columns(change, memory["position"], {"version": len(new) + 1})
+        if new:
+            change.connection.execute(insert(history), new)
 
-        self._keep(change, [*filter(is_past, group)])
+    def link_some(self, change: Change) -> None:
+        """Make some of the `links`, with the checks that a model's link would pass."""
+        for _ in range(min(len(self.links), 100)):
+            memory_id, successor = self.links.pop()
+            guesses.link(change, memory_id, self.id_here(successor))
+
+
+def _fingerprint(row: Values) -> bytes:
+    if row["kind"] == "reply":  # A second import must find it even if it was given another id.
+        return hashlib.sha256(row["id"].encode()).digest()[:16]
+    return rows.fingerprint(row)

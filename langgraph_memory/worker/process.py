@@ -19,7 +19,7 @@ from langgraph_memory.errors import StoreError
 from langgraph_memory.graph.engine import describe
 from langgraph_memory.ledger import scrubbing
 from langgraph_memory.ledger.database import Database
-from langgraph_memory.ledger.migrations import open_database
+from langgraph_memory.opening import open_database
 from langgraph_memory.ledger.tables import store
 from langgraph_memory.settings import Settings
 from langgraph_memory.worker import workers

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from langgraph_memory import Memory
 from langgraph_memory.errors import InvalidArgumentError, StoreError
-from langgraph_memory.ledger.migrations import open_database
+from langgraph_memory.opening import open_database
 from langgraph_memory.ledger.sessions import DEFAULT
 from langgraph_memory.worker.claims import Claim, LostClaimError
 from tests.servers.postgres import OwnPostgres, ending, sql
