@@ -18,10 +18,10 @@ from sqlalchemy import func, select, update
 from langgraph_memory import InvalidArgumentError, Memory, MemoryStore, StoreError
 from langgraph_memory.ledger.sessions import changing
 from langgraph_memory.ledger.tables import metadata, store
-from langgraph_memory.memories import writing
+from langgraph_memory.memories import guesses
 from langgraph_memory.memories.tables import history, memories
 from langgraph_memory.transfer import jsonl, lines, merging
-from tests.stores import new_database, new_location
+from tests.stores import new_database, new_location, run_python
 
 SKILL = "---\nname: triage\ndescription: Sort tickets\n---\nRead the ticket first.\n"
 FACTS = '{"facts":[{"subject":"Kim","predicate":"lives_in","object":"Graz"}]}'
@@ -67,7 +67,8 @@ def items_of(memory):
 
 def supersede(session, old, new):
     with changing(session._db, session._scope) as change:
-        writing.supersede(change, old.id, old.version, new.id)
+        assert guesses.link(change, old.id, new.id)
+        guesses.cite(change, int(new.id[10:], 16), [int(old.id[10:], 16)])
 
 
 def fill(memory, folder):
@@ -77,13 +78,18 @@ def fill(memory, folder):
     kim.add("I live in Graz\0\u2028花", key="home", node_set=["a", "b"], metadata={"n": [1, None]})
     kim.add("The door code is 4417", ttl=3600, author="Kim", thread_id="t")
     supersede(kim, kim.add("I drink tea"), kim.add("I gave up tea"))
-    memory._backend.db.change(update(memories).values(facts=FACTS, queued=None, model="x:y"))
+    memory._backend.db.change(update(memories).values(facts=FACTS, job=None, model="x:y"))
     (folder / "notes.txt").write_text("The ferry leaves at nine.")
     kim.ingest(folder / "notes.txt")
     kim.conversation("t").append([HumanMessage("I keep bees"), AIMessage("Good to know.")])
     kim.conversation("u", promote=timedelta(days=1)).append([HumanMessage("I sail")])
     memory.session("shared").add("A user may be called shared")
-    memory.shared.add("The office closes at six")
+    hours = memory.shared.add("The office closes at six")
+    asked = [HumanMessage("I leave early on Fridays"), AIMessage("Then go before it closes.")]
+    kim.conversation("v").record(asked, shown=[hours])
+    kim.pin(kim.add("I am left-handed", at="2024-05-01T09:00+02:00").id)
+    kim.conversation("w").append([HumanMessage("I own a yacht", id="yacht")])
+    kim.conversation("w").delete("yacht")
     memory.default.add("A program with one user")
     items_of(memory).put(("users", "kim"), "pet", {"text": "a cat"}, ttl=60)
     items_of(memory).put(("config",), "theme", {"colour": "teal"})
@@ -107,7 +113,7 @@ def check_whole_store_moves(source, target, folder):
     fill(source, folder)
     first, second = folder / "first.jsonl", folder / "second.jsonl"
     count = source.export(first)
-    assert target.import_(first) == count == 9
+    assert target.import_(first) == count == 12
     assert target.import_(first) == 0
     target.export(second)
     assert body(second) == body(first)
@@ -148,7 +154,7 @@ def test_an_export_is_readable_and_private(memory, file):
     memory.session("kim").add("我对花生过敏", node_set="food", at="2026-03-04", metadata={"a": 1})
     memory.export(file)
     header, row, end = map(json.loads, file.read_text().splitlines())
-    assert (header["format"], header["version"], end) == ("langgraph-memory", 1, {"end": True})
+    assert (header["format"], header["version"], end) == ("langgraph-memory", 2, {"end": True})
     assert (row["session"], row["at"]) == ("kim", "2026-03-04T00:00:00+00:00")
     assert (row["labels"], row["metadata"]) == (["food"], {"a": 1})
     assert "花生" in file.read_text()
@@ -165,7 +171,7 @@ def test_a_sessions_export_holds_nothing_else(memory, other, file):
     hits = kim._backend.searcher.search(kim._keys, "Borealis", 10, by_meaning=False)
     replies = [AIMessage(hit.text.removeprefix("Borealis "), id=hit.id) for hit in hits]
     turn = [HumanMessage("Is Borealis in debt?", id="q"), *replies]
-    kim.conversation("t")._record(turn, lambda: hits, kim._keys[1:])
+    kim.conversation("t").record(turn, shown=hits)
     assert "leesecret" in str(kim.conversation("t").messages())
     memory.skills.add(SKILL)
     memory.skills.record_run("triage", task="t", score=0, feedback="runsecret", session_id="lee")
@@ -176,7 +182,7 @@ def test_a_sessions_export_holds_nothing_else(memory, other, file):
     assert lee._scope.key not in file.read_text()
     other.import_(file)
     said = [each.text for each in other.session("kim").conversation("t").messages()]
-    assert said == ["Is Borealis in debt?", "owes us money"]
+    assert sorted(said) == ["Is Borealis in debt?", *["[forgotten]"] * 3, "owes us money"]
     memory.export(file)
     assert not re.search("(old|deleted|early|expired)secret", file.read_text())
 
@@ -261,8 +267,7 @@ def test_a_key_keeps_one_memory_the_later(memory, other, file, here, there):
     versions = other.default.history(current.id)
     assert current.text == "2021"
     assert sorted(texts(versions)) == ["2020", "2021", "before 2020", "before 2021"]
-    other.default.restore(next(each.id for each in versions if each.id != current.id))
-    assert [each.key for each in other.default.list()].count("home") == 1
+    assert other.default.restore(current.id).key == "home"
     other.default.delete(*(each.id for each in other.default.list()))
     assert not rows_of(other, history)
 
@@ -351,6 +356,8 @@ def edit(**values):
         (edit(labels={"a": 1}), "labels"),
         (edit(table="workers"), "no table"),
         (edit(colour="red"), "no column"),
+        (edit(kind="order"), "kind"),
+        (edit(utc_offset=90_000), "utc_offset"),
     ],
 )
 def test_a_bad_line_is_named_and_nothing_is_imported(
@@ -371,7 +378,7 @@ def test_a_bad_line_is_named_and_nothing_is_imported(
     [
         (lambda text: text.rsplit("\n", 2)[0], "line 2: the file is cut short"),
         (lambda text: text + text, "line 4: .*one file at a time"),
-        (lambda text: text.replace('"version": 1', '"version": 2', 1), "version 2.*upgrade"),
+        (lambda text: text.replace('"version": 2', '"version": 3', 1), "version 3.*upgrade"),
         (lambda text: '{"text": "a document"}', "line 1: this is not an export"),
         (lambda text: "", "line 1: this is not an export"),
     ],
@@ -415,6 +422,21 @@ def test_a_failed_export_leaves_the_old_file(memory, tmp_path, monkeypatch):
         jsonl.export(memory._backend, file, None, fill_the_disk)
     assert ([*folder.iterdir()], file.read_text()) == ([file], "old")
     assert memory.default.add("three")
+
+
+def test_the_next_export_clears_the_partial_file_of_one_that_was_killed(location, memory, tmp_path):
+    (folder := tmp_path / "out").mkdir()
+    memory.default.add("one")
+    script = """
+        import os, sys
+        from langgraph_memory import Memory
+        os.fsync = lambda _: os._exit(0)
+        Memory(sys.argv[1], worker="external").export(sys.argv[2])
+    """
+    run_python(script, location, folder / "first.jsonl")
+    assert [path.name[:8] for path in folder.iterdir()] == [".export-"]
+    memory.export(folder / "second.jsonl")
+    assert [path.name for path in folder.iterdir()] == ["second.jsonl"]
 
 
 def test_an_export_is_one_moment_and_blocks_no_writer(memory, file, monkeypatch):
