@@ -1,5 +1,5 @@
 # Each target sets up what it needs in $(VENV), with the versions in constraints.txt.
-PYTHON ?= python3
+PYTHON ?= python$(file < .python-version)
 VENV ?= .venv
 BIN = $(VENV)/bin
 INSTALL = $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt \
@@ -28,7 +28,7 @@ soak: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.soak $(ARGS)
 
 constraints: $(BIN)/uv
-	$(BIN)/uv pip compile --quiet pyproject.toml --all-extras --universal --python-version 3.11 \
+	$(BIN)/uv pip compile --quiet pyproject.toml --all-extras --universal --python $(BIN)/python \
 		--no-header --no-annotate --output-file constraints.txt $(ARGS)
 
 $(BIN)/uv:

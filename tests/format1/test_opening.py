@@ -110,7 +110,7 @@ def check_whole(memory):
     assert store.get(("cache",), "quote").value == {"text": "The quote is 90 euros"}
     skills = memory.skills
     assert (skills.get("code-review").version, len(skills.runs("code-review"))) == (2, 2)
-    assert sorted(each.status for each in skills.proposals(status=None)) == ["approved", "pending"]
+    assert sorted(each.status for each in skills.proposals(status=None)) == ["approved", "proposed"]
     memory.session("alice").erase()
     assert skills.runs("code-review") == []
 
