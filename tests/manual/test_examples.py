@@ -11,11 +11,12 @@ from tests.manual.helpers import ROOT
 from tests.stores import new_database
 
 SHOWS = {
-    "quick_start": ["] We signed Acme Corp", "Nothing relevant"],
-    "support_bot": ["from billing.md", "] I paid for the yearly plan"],
+    "personal_assistant": ["peanuts", "in Spanish", "risotto"],
+    "quick_start": ["We signed Acme Corp", "Nothing relevant"],
+    "support_bot": ["from billing.md", "I paid for the yearly plan"],
     "sales_helper": ["ends in May", "10% discount"],
     "research_assistant": ["born in Warsaw"],
-    "service": ["] Shellfish gives me hives", "bob: I do not know."],
+    "service": ["Shellfish gives me hives", "bob: I do not know."],
     "skill_loop": ["0.42", "+3. The caller owns"],
 }
 
