@@ -14,6 +14,7 @@ from langgraph_memory.errors import ModelError
 from langgraph_memory.extraction import prompts, readings, sources
 from langgraph_memory.extraction.chat import Model
 from langgraph_memory.extraction.failures import (
+    CutError,
     FilteredError,
     MalformedError,
     ModelUnavailableError,
@@ -58,8 +59,7 @@ class Outcome(NamedTuple):
 
 
 _PROBE = Source(
-    *(0, 0, "", "Ana lives in Porto.", None, None, "add", "fact", *[None] * 6),
-    at=datetime(2025, 1, 1, tzinfo=UTC),
+    0, 0, "", "Ana lives in Porto.", None, None, "add", "fact", datetime(2025, 1, 1, tzinfo=UTC)
 )
 
 
@@ -71,10 +71,11 @@ class Batch:
         self._waiting = deque(Part(each, each.text[:LONGEST]) for each in memories)
         self._unread = {each.position for each in memories}
         self._refused: set[int] = set()
-        self._earlier = Earlier(model.db, session, model.name)
+        self._earlier = Earlier(model.db, session, model.name, memories)
         self._system = prompts.instructions(model)
         self._overhead = tokens(self._system + json.dumps(prompts.schema(model, [], [])))
         self._passed_probe = False
+        self._first_room = model.room
 
     def outcomes(self) -> Iterator[list[Outcome]]:
         """Yield the outcomes of each call. The parts of a memory follow each other.
@@ -140,6 +141,8 @@ class Batch:
         if isinstance(failure, TooSlowError):
             raise ModelUnavailableError(str(failure))
         if len(parts) == 1:
+            if isinstance(failure, TooLargeError):  # This text was to blame, not the calls' size.
+                self._model.shrink(self._first_room)
             refused = not isinstance(failure, MalformedError | TooLargeError)
             yield self._finish([Outcome(parts[0], refused=refused)])
         else:
@@ -157,6 +160,8 @@ class Batch:
         divisor = 4 if isinstance(error, TooSlowError) else 2
         sent = tokens(self._blocks(parts, earlier))
         smaller = Room(self._overhead + sent // divisor, _answer_tokens(parts) // divisor)
+        if isinstance(error, CutError):
+            smaller = smaller._replace(input=self._model.room.input)
         self._model.shrink(smaller)
         self._waiting.extendleft(reversed(parts))
 
@@ -211,7 +216,9 @@ class Batch:
         labelled = old | {label: part.memory for label, part in new.items()}
         types = prompts.entity_types(self._model)
         return [
-            Outcome(part, readings.check(by_label[label], *part, labelled, types))
+            Outcome(
+                part, readings.check(by_label[label], *part, labelled, types, self._earlier.judge)
+            )
             if label in by_label
             else Outcome(part)
             for label, part in new.items()

@@ -6,6 +6,7 @@ from langgraph_memory.types import Entity, Extraction, Fact
 
 USER = "user"
 """The entity that "I" stands for in a memory with no author."""
+MENTIONS = "mentions"
 READ = 20_000
 """How many characters of a memory are read."""
 
@@ -25,7 +26,10 @@ def extract(text: str, author: str | None = None, *, personal: bool = True) -> E
     text = mentions.prose(text[:READ])
     name = (author or "").strip() or (USER if personal else None)
     speaker = Entity(name=name or "the writer", type="Person")
-    found = list(dict.fromkeys(stated.relations(text, speaker)))[:_MOST_STATED]
+    found = list(dict.fromkeys(stated.relations(text, speaker)))
+    reached = {each.object.name for each in found}
+    found += [each for each in stated.between_names(text) if each.object.name not in reached]
+    del found[_MOST_STATED:]
     if name is None:
         found = [each for each in found if not each.subject.name.startswith(speaker.name)]
     things = _things(text, speaker)
@@ -33,7 +37,12 @@ def extract(text: str, author: str | None = None, *, personal: bool = True) -> E
     entities: dict[str, Entity] = {}
     for entity in [*(end for each in found for end in (each.subject, each.object)), *things]:
         entities.setdefault(entity.name.casefold(), entity)
-    facts = (Fact(subject=s.name, predicate=p, object=o.name) for s, p, o in found)
+    written = {key: entity.name for key, entity in entities.items()}
+    facts = (
+        Fact(subject=written[s.name.casefold()], predicate=p, object=written[o.name.casefold()])
+        for s, p, o in found
+        if s.name.casefold() != o.name.casefold()
+    )
     return Extraction(entities=tuple(entities.values()), facts=tuple(dict.fromkeys(facts)))
 
 
@@ -54,7 +63,7 @@ def _loose_links(
     text: str, things: list[Entity], found: list[Relation], speaker: Entity | None
 ) -> list[Relation]:
     """Link what no relation reaches: names to the speaker, the rest to what the text is about."""
-    reached = {each.object.name for each in found}
+    reached = {end.name for each in found for end in (each.subject, each.object)}
     topic = next((thing for thing in things if thing.type == "Name"), None)
     if speaker and topic and not text.lstrip().startswith(topic.name):
         topic = None
@@ -62,8 +71,8 @@ def _loose_links(
     for thing in things:
         if thing.name in reached:
             continue
-        if speaker and (thing.type == "Name" or topic is None):
-            links.append(Relation(speaker, "mentions", thing))
+        if speaker and (topic is None or thing == topic):
+            links.append(Relation(speaker, MENTIONS, thing))
         elif topic and thing != topic:
             links.append(Relation(topic, _PREDICATES[thing.type], thing))
     return links

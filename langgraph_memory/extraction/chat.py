@@ -14,12 +14,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from langgraph_memory.errors import ModelError
 from langgraph_memory.extraction import providers, usage
 from langgraph_memory.extraction.failures import (
+    CutError,
     FilteredError,
     MalformedError,
     ModelUnavailableError,
     NoSchemaError,
     RateLimitError,
-    TooLargeError,
     explain,
 )
 from langgraph_memory.extraction.providers import BadModelError, Room
@@ -102,7 +102,7 @@ class Model:
             system += f"\n\nAnswer with JSON alone, in this schema:\n{json.dumps(schema)}"
             answer = self._call(self._chat, system, user)
         if _stop_reasons(answer) & _CUT:
-            raise TooLargeError(f"the model {self.title} had no room to finish its answer")
+            raise CutError(f"the model {self.title} had no room to finish its answer")
         if answer.tool_calls:
             return answer.tool_calls[0]["args"]
         try:

@@ -32,6 +32,10 @@ class TooLargeError(ModelError):
     """The request did not fit the model's context, or its answer was cut off."""
 
 
+class CutError(TooLargeError):
+    """The answer reached the model's limit for output."""
+
+
 class TooSlowError(TooLargeError):
     """The model did not answer in time. A smaller request may succeed."""
 
@@ -94,8 +98,10 @@ def explain(error: Exception, model: str, prompt: str) -> ModelError:
         return FilteredError(f"{failed}: its content filter refused the text")
     if status in _BY_STATUS:
         return ModelUnavailableError(f"{failed}: {_BY_STATUS[status]}", _retry_after(chain))
-    if status == 413 or re.search("ContextOverflow|LengthFinish", classes) or says(_TOO_LARGE):
-        return TooLargeError(f"{failed}: the request or its answer is too long for it")
+    if "LengthFinish" in classes:
+        return CutError(f"the model {model} had no room to finish its answer")
+    if status == 413 or "ContextOverflow" in classes or says(_TOO_LARGE):
+        return TooLargeError(f"{failed}: the request is too long for it")
     if status in (408, 504) or ("Timeout" in classes and "ConnectTimeout" not in classes):
         return TooSlowError(f"the model {model} timed out")
     if re.search("Connect|TransportError", classes):

@@ -2,16 +2,17 @@
 
 import logging
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 from sqlalchemy import select, text
 
 from langgraph_memory.errors import ModelError
 from langgraph_memory.extraction import aliases, outdating, reading, sources, summaries
 from langgraph_memory.extraction.chat import Model, model_named
+from langgraph_memory.extraction.dates import TIME_WORDS
 from langgraph_memory.extraction.sources import Source
 from langgraph_memory.extraction.tables import improvements
-from langgraph_memory.extraction.texts import words
+from langgraph_memory.extraction.texts import stems, words
 from langgraph_memory.ledger.database import Database
 from langgraph_memory.ledger.sessions import Scope, changing
 from langgraph_memory.memories import guesses
@@ -19,19 +20,21 @@ from langgraph_memory.memories.tables import AWAITS_MODEL, memories
 
 EVERY = 25
 """A session is improved again once it has this many new memories and replies."""
-_NEWEST = 2_000
 
 log = logging.getLogger(__name__)
 
 
-def improve(db: Database, session: str, model: Model | None) -> None:
+def improve(db: Database, session: str, model: Model | None, *, read: bool = True) -> None:
     """Read the session's unread memories, and then make every guess that needs several of them.
+
+    `read` is off where a cognee server finds the facts.
 
     Raises:
         ModelUnavailableError: The model cannot be used. All that needs none has been done.
     """
     try:
-        _read_the_rest(db, session, model)
+        if read:
+            _read_the_rest(db, session, model)
     finally:
         _link_and_merge(db, session)
     if model:
@@ -75,9 +78,10 @@ def _read_the_rest(db: Database, session: str, model: Model | None) -> None:
 
 
 def _link_and_merge(db: Database, session: str) -> None:
-    found = db.rows(sources.statements(session, ("fact", "instruction"), _NEWEST))
-    statements = sorted(map(sources.source, found), key=lambda each: (each.at, each.position))
-    if links := [*_repeats(statements), *outdating.plainly_outdated(statements)]:
+    statements = sources.statements(db, session)
+    # A memory that a model has read was compared with the earlier ones then, and better.
+    local = {each: stored for each, stored in statements.items() if each.model is None}
+    if links := [*_repeats(statements), *outdating.Judge(db).plainly_outdated(local)]:
         with changing(db, Scope(session)) as change:
             standing = sources.unchanged(change, [each for link in links for each in link])
             for old, new in links:
@@ -86,15 +90,14 @@ def _link_and_merge(db: Database, session: str) -> None:
     aliases.merge(db, session)
 
 
-def _repeats(statements: Sequence[Source]) -> Iterator[tuple[Source, Source]]:
-    """Pair each statement with the next that has the same words, and passes the same filters."""
+def _repeats(statements: Iterable[Source]) -> Iterator[tuple[Source, Source]]:
+    """Pair each statement with the last that has the same words, and passes the same filters."""
     latest: dict[tuple[object, ...], Source] = {}
-    for each in statements:
+    for each in sorted(statements, key=lambda each: (each.at, each.position), reverse=True):
         said = words(each.text)
         # "I ran today" tells of another run each time, and "yes, the blue one" of another thing.
-        if len(said) < 3 or each.note or outdating.tells_of_an_event(each.text):
+        if len(said) < 3 or each.note or TIME_WORDS.intersection(stems(each.text)):
             continue
-        key = (each.author, each.labels, each.metadata, each.kind, *said)
-        if key in latest:
-            yield latest[key], each
-        latest[key] = each
+        last = latest.setdefault((each.author, each.labels, each.metadata, each.kind, *said), each)
+        if last.text != each.text:  # Equal texts are one hit already.
+            yield each, last

@@ -19,7 +19,7 @@ _LINK = r"(?:of|of the|the|&|de|de la|del|della|di|da|du|la|le|van|van der|von|d
 NAME = rf"{_WORD}(?: (?:{_LINK} )?{_WORD}){{0,7}}"
 """A pattern for a run of capitalised words."""
 _THING = regex.compile(
-    r"(?<!\w)(?=[\p{Lu}\p{Sc}\d])(?:"
+    r"(?<![\w@/\\=-])(?=[\p{Lu}\p{Sc}\d])(?:"
     rf"(?P<Date>\d{{4}}-\d\d-\d\d\b|(?:{'|'.join(sorted(day.title() for day in WEEKDAYS))})\b"
     rf"|(?:{_DAY} )?(?:{_MONTH})\b(?: {_DAY})?(?:,? \d{{4}}\b)?(?! \p{{Lu}}\p{{Ll}}))"
     rf"|(?P<Amount>\p{{Sc}}{_NUMBER}{_SCALE}"
@@ -32,6 +32,12 @@ _SENTENCE_START = regex.compile(r"(?<=(?:^|[.!?:\n])[\s\"“*#>-]{0,8})")
 _VERB = regex.compile(
     r"['’]s\b|\s*$| (?:is|has|had|will|can|and|met|said|told|won|left|paid|sent|went|got|took"
     r"|made|bought|sold|ran|wrote|(?!(?:this|his|its|yes|as|us)\b)\p{Ll}{1,20}(?:s|ed))\b"
+)
+# German capitalises every noun. Its names seldom have an article, which other nouns mostly do.
+_GERMAN = regex.compile(r"(?i)\b(?:ich|und|ist|nicht|für|wir|meine?)\b")
+_BEFORE_NOUN = regex.compile(
+    r"(?i)(?<=\b(?:d(?:er|ie|as|e[nms])|[kmsd]?ein(?:e[nmrs]?)?|(?:jed|dies|unser)e[nmrs]?"
+    r"|zu[mr]|[ai]m|beim|vom|ins) (?-i:\p{Ll}{2,20}e[nmrs]? )?)"
 )
 # Words that are capitalised only because they begin a sentence.
 _OPENERS = STOP_WORDS | listed(
@@ -89,8 +95,12 @@ def is_name(name: str) -> bool:
 
 def mentions(text: str) -> Iterator[tuple[str, str]]:
     """Yield each thing as it was written, and its type: "Name", "Date" or "Amount"."""
+    is_german = bool(_GERMAN.search(text))
     for match in _THING.finditer(text):
         name, kind = match[0], str(match.lastgroup)
+        last_word = match.start() + name.rfind(" ") + 1
+        if kind == "Name" and is_german and _BEFORE_NOUN.match(text, last_word):
+            continue
         if kind == "Name" and _SENTENCE_START.match(text, match.start()):
             if " " not in name and not _VERB.match(text, match.end()):
                 continue

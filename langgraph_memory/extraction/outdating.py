@@ -1,138 +1,195 @@
 """Finds the memories that a new one may outdate, and checks a model's claim that it does."""
 
-import math
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
+from sqlalchemy import select
 
 from langgraph_memory.errors import ModelError
-from langgraph_memory.extraction import by_patterns, sources
+from langgraph_memory.extraction import by_patterns, classifying, corrections, kinds, sources
 from langgraph_memory.extraction.dates import TIME_WORDS
+from langgraph_memory.extraction.features import Floats
 from langgraph_memory.extraction.sources import Source
 from langgraph_memory.extraction.texts import NOT, stems
 from langgraph_memory.ledger.database import Database
+from langgraph_memory.ledger.tables import store
 from langgraph_memory.memories.tables import memories
-from langgraph_memory.search.embedding import DIMENSIONS, Embedder
+from langgraph_memory.search.embedding import MODEL, Embedder
 
-_POOL = 3_000
 _NEWEST = 20
-_ALIKE = 3
+_ALIKE = 4
 _MOST_OUTDATED = 5
 """A memory that is said to outdate more than this many is not believed at all."""
-_RELATED = 0.33
-"""On the model-labelled pairs, two corrections in three are above this, and 1 other pair in 80."""
+# A claim is plausible at this cosine and this chance of a correction, or with no vectors at a
+# higher chance. Of the model-labelled pairs, 3 corrections in 4 pass, and 1 random pair in 35.
+_RELATED, _PLAUSIBLE, _PLAUSIBLE_BY_WORDS = 0.25, 0.15, 0.6
+_LIKELY, _CERTAIN = 0.5, 0.85
 _HEALTH = re.compile(
     r"allerg|alerg|anaphyl|epi-?pen|intoler|c[oe]*liac|cel[ií]ac|z[öo]liak|diab[eè]t|as(th)?ma\b|"
     r"epilep|pregnan|disease|disorder|syndrome|diagnos|cancer|medic|prescri|insulin|warfarin|"
     r"\d ?(mg|mcg)\b|blood|\bheart\b|surgery|migraine|depress|anxiety|wheelchair|аллерг|过敏|病",
     re.IGNORECASE,
 )
-_ENGLISH = re.compile(r"(?i)\b(?:I|im|my|we|our|the|is|are|to|has|have|of|and|for|at|on|now)\b")
-_COMMON = {
-    NOT,
-    *TIME_WORDS,
-    *stems("new now just ich habe bin mein meine mi el la de un una je 我 的"),
+_COMMON = {NOT, *TIME_WORDS, *stems("new now just ich habe bin mein meine mi el la de je 我 的")}
+_ONE_AT_A_TIME = {
+    **dict.fromkeys(("lives_in", "moved_to"), "home"),
+    **dict.fromkeys(("works_at", "works_as"), "work"),
+    **dict.fromkeys(("reports_to", "has_manager", "has_boss"), "manager"),
 }
-_TOPICS = {"lives_in": "home", "moved_to": "home", "works_at": "work", "reports_to": "manager"}
+
+Stored = Mapping[Source, bytes | None]
+"""Statements, with the vectors that the ledger has for them."""
+
+
+class Judge:
+    """Compares a store's statements."""
+
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    @cached_property
+    def _has_default_vectors(self) -> bool:
+        """The classifier knows no others, and a store with others may not have the model."""
+        return self._db.value(select(store.c.embedder)) in (None, MODEL.encode())
+
+    def _vector(self, text: str, stored: bytes | None) -> Floats | None:
+        if self._has_default_vectors:
+            with suppress(ModelError):
+                return classifying.vector_of(stored) if stored else Embedder().query(text)
+        return None
+
+    def shapes(self, statements: Stored) -> corrections.Shapes:
+        return corrections.shapes(
+            [
+                (each.text, kinds.unpack(each.traits or b""), self._vector(each.text, stored))
+                for each, stored in statements.items()
+            ]
+        )
+
+    def believed(self, new: Source, claimed: Sequence[Source]) -> list[Source]:
+        """Those of the memories that a model says `new` outdates for which that is plausible."""
+        if not new.is_statement or len(claimed) > _MOST_OUTDATED:
+            return []
+        if not (allowed := [old for old in claimed if _may_outdate(old, new)]):
+            return []
+        shapes = self.shapes(dict.fromkeys([new, *allowed]))
+        chances = _chances(shapes, np.arange(1, len(allowed) + 1), 0)
+        plausible = chances >= _PLAUSIBLE_BY_WORDS
+        if shapes.vectors[0].any():
+            cosines = shapes.vectors[1:] @ shapes.vectors[0]
+            plausible = (chances >= _PLAUSIBLE) & (cosines >= _RELATED)
+        return [
+            old
+            for old, is_plausible in zip(allowed, plausible, strict=True)
+            if is_plausible or _share_a_subject(old, new)
+        ]
+
+    def plainly_outdated(self, statements: Stored) -> Iterator[tuple[Source, Source]]:
+        """With no model to ask, pair statements only where words and the classifier agree."""
+        if len(statements) < 2:
+            return
+        in_order = sorted(statements, key=lambda each: (each.at, each.position))
+        shapes = self.shapes({each: statements[each] for each in in_order})
+        series = Counter(map(_subject, in_order))
+        for place, new in enumerate(in_order[1:], 1):
+            alike = _most_alike(shapes.at(slice(place, place + 1)), shapes.at(slice(place)))[0]
+            for earlier, chance in zip(alike, _chances(shapes, alike, place), strict=True):
+                old = in_order[earlier]
+                same_filters = (old.labels, old.metadata) == (new.labels, new.metadata)
+                if chance < _LIKELY or not same_filters or not _may_outdate(old, new):
+                    continue
+                # "Invoice 7 was paid" does not correct "Invoice 6 was paid".
+                updates = _announces_a_value(new) and series[_subject(old)] <= 2
+                is_certain = chance >= _CERTAIN and updates and _share_a_subject(old, new)
+                if is_certain or _changes(old, new):
+                    yield old, new
 
 
 class Earlier:
-    """A session's recent statements that one model may be sent."""
+    """The statements that one model may be sent beside a batch of new memories."""
 
-    def __init__(self, db: Database, session: str, model: str) -> None:
-        query = sources.statements(session, ("fact", "instruction"), _POOL)
-        found = db.rows(query.where(memories.c.model == model).add_columns(memories.c.vectors))
-        self._pool = [sources.source(row) for row in found]
-        self._words = [set(stems(each.text)) for each in self._pool]
-        self._counts = Counter(word for words in self._words for word in words)
-        self._vectors = np.zeros((len(found), DIMENSIONS), np.float32)
-        self._places = {each.position: place for place, each in enumerate(self._pool)}
-        for vector, row in zip(self._vectors, found, strict=True):
-            # A long memory has a vector for each piece, and the first will do.
-            if row.vectors and len(row.vectors) >= 2 * DIMENSIONS:
-                vector[:] = np.frombuffer(row.vectors, np.float16, DIMENSIONS)
+    def __init__(self, db: Database, session: str, model: str, batch: Sequence[Source]) -> None:
+        self.judge = Judge(db)
+        not_later = memories.c.position <= max((each.position for each in batch), default=0)
+        self._stored = sources.statements(db, session, memories.c.model == model, not_later)
+
+    @cached_property
+    def _shapes(self) -> corrections.Shapes:
+        return self.judge.shapes(self._stored)
 
     def candidates(self, new: Sequence[Source], besides: Collection[int]) -> list[Source]:
         """The most alike to each new memory, and then the newest, of the same authors."""
-        new = [each for each in new if each.is_statement]
+        new, pool = [each for each in new if each.is_statement], list(self._stored)
         authors = {each.author for each in new}
         places = [
             place
-            for place, old in enumerate(self._pool)
+            for place, old in enumerate(pool)
             if old.author in authors and old.position not in besides
         ]
         if len(places) > _NEWEST:
-            ranked = [self._most_alike(each, places) for each in new]
-            places = [*(at for rank in zip(*ranked, strict=True) for at in rank), *places[:_NEWEST]]
-        return [self._pool[place] for place in dict.fromkeys(places)]
-
-    def _most_alike(self, memory: Source, places: list[int]) -> list[int]:
-        stored = self._vectors[self._places.get(memory.position, 0)]
-        is_embedded = memory.position in self._places and stored.any()
-        cosines = self._vectors @ (stored if is_embedded else _vector(memory.text))
-        words = set(stems(memory.text))
-
-        def likeness(place: int) -> float:
-            shared = words & self._words[place]
-            return float(cosines[place]) + sum(0.3 / math.sqrt(self._counts[w]) for w in shared)
-
-        return sorted(places, key=likeness, reverse=True)[:_ALIKE]
+            shapes = self.judge.shapes({each: self._stored.get(each) for each in new})
+            alike = _most_alike(shapes, self._shapes.at(np.array(places)))
+            places = [*(places[at] for at in alike.T.flat), *places[:_NEWEST]]
+        return [pool[place] for place in dict.fromkeys(places)]
 
 
-def _vector(text: str) -> NDArray[np.float32]:
-    """Always by the local model, whose scale is known. With none, words alone decide."""
-    with suppress(ModelError):
-        return Embedder().query(text)
-    return np.zeros(DIMENSIONS, np.float32)
+def _most_alike(these: corrections.Shapes, those: corrections.Shapes) -> corrections.Places:
+    return np.argsort(-corrections.likeness(these, those).sum(2))[:, :_ALIKE]
 
 
-def believed(new: Source, claimed: Sequence[Source]) -> list[Source]:
-    """Those of the memories that a model says `new` outdates for which that is plausible."""
-    if not new.is_statement or len(claimed) > _MOST_OUTDATED:
-        return []
-    return [
-        old
-        for old in claimed
-        if old.is_statement and old.author == new.author and _are_related(old.text, new.text)
-    ]
+def _chances(shapes: corrections.Shapes, earlier: corrections.Places, later: int) -> Floats:
+    """How likely the statement at `later` corrects each of the earlier ones."""
+    alike = corrections.likeness(shapes.at(slice(later, later + 1)), shapes.at(earlier))[0]
+    return corrections.judge(shapes, earlier, np.full_like(earlier, later), alike)[:, 0]
 
 
-def plainly_outdated(statements: Sequence[Source]) -> Iterator[tuple[Source, Source]]:
-    """With no model, pair each statement with the later one that outdates it."""
-    yield from ()
-
-
-def tells_of_an_event(text: str) -> bool:
-    return not TIME_WORDS.isdisjoint(stems(text))
-
-
-def is_about_health(text: str) -> bool:
-    return bool(_HEALTH.search(text))
-
-
-def topics(text: str) -> dict[str, str]:
-    """What a text says of the things that a speaker has one of at a time, such as a home."""
-    return {
-        _TOPICS[fact.predicate]: fact.object.casefold()
-        for fact in by_patterns.extract(text).facts
-        if fact.subject == by_patterns.USER and fact.predicate in _TOPICS
-    }
-
-
-def _are_related(old: str, new: str) -> bool:
-    old_words, new_words = (set(stems(text)) - _COMMON for text in (old, new))
-    if is_about_health(old):
+def _may_outdate(old: Source, new: Source) -> bool:
+    if not old.is_statement or old.author != new.author:
+        return False
+    if old.kind == "instruction" and new.origin == "tool":  # Only the user revokes a wish.
+        return False
+    if _HEALTH.search(old.text):
         # Losing one is dangerous, so its successor must name all that it names, numbers apart.
-        return all(word in new_words or word[0].isdigit() for word in old_words)
-    if topics(old).keys() & topics(new).keys():
+        return all(word[0].isdigit() for word in _words(old) - _words(new))
+    # "I am Noor and I live in Porto" is still needed after a move.
+    return len(_relations(old)) < 2 or _relations(old).keys() <= _relations(new).keys()
+
+
+def _changes(old: Source, new: Source) -> bool:
+    """Whether the speaker has another home, job or manager."""
+    before, after = _relations(old), _relations(new)
+    both = before.keys() & after.keys() & set(_ONE_AT_A_TIME.values())
+    return any(before[each] != after[each] for each in both)
+
+
+def _share_a_subject(old: Source, new: Source) -> bool:
+    if _changes(old, new):
         return True
-    shared = old_words & new_words
-    if 2 * len(shared) >= len(old_words) > 0:
-        return True
-    # The local model finds any two texts of another language alike.
-    in_english = _ENGLISH.search(old) and _ENGLISH.search(new)
-    return bool(in_english or shared) and float(_vector(old) @ _vector(new)) >= _RELATED
+    words = _subject(old)
+    return 2 * len(words & _words(new)) >= len(words) > 0
+
+
+def _announces_a_value(memory: Source) -> bool:
+    says_so = kinds.unpack(memory.traits or b"").traits.change >= 0.5
+    return says_so or bool(re.match(r"(?i)(?:my|our) \D+ (?:is|are) ", memory.text))
+
+
+def _subject(memory: Source) -> frozenset[str]:
+    return frozenset(word for word in _words(memory) if not word[0].isdigit())
+
+
+def _words(memory: Source) -> set[str]:
+    return set(stems(memory.text)) - _COMMON
+
+
+def _relations(memory: Source) -> dict[str, str]:
+    """The relations that the speaker states of themselves, each with its object."""
+    return {
+        _ONE_AT_A_TIME.get(fact.predicate, fact.predicate): fact.object.casefold()
+        for fact in by_patterns.extract(memory.text).facts
+        if fact.subject == by_patterns.USER and fact.predicate != by_patterns.MENTIONS
+    }

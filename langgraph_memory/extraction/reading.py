@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from itertools import groupby
 
-from langgraph_memory.extraction import by_patterns, readings, sources, usage
+from langgraph_memory.extraction import by_patterns, features, readings, sources, usage
 from langgraph_memory.extraction.by_model import Batch, Outcome
 from langgraph_memory.extraction.chat import REFUSED, Model, model_named
 from langgraph_memory.extraction.failures import ModelUnavailableError
@@ -81,8 +81,10 @@ def read_by_model(model: Model, session: str, group: Sequence[Source]) -> None:
 
 
 def _by_patterns(session: str, memory: Source, text: str) -> Extraction:
-    if memory.kind not in ("fact", "passage"):
+    if memory.kind not in ("fact", "passage") or not memory.is_for_graph:
         return Extraction()
+    if memory.origin == "turn":  # In a quotation, "I" is someone else.
+        text = features.unquoted(text[: by_patterns.READ])
     personal = memory.kind == "fact" and session != SHARED.key
     return by_patterns.extract(text, memory.author, personal=personal)
 
@@ -106,7 +108,8 @@ def _save(model: Model, session: str, outcomes: Sequence[Outcome]) -> None:
 
 
 def _save_one(change: Change, memory: Source, parts: Sequence[Outcome], standing: set[int]) -> None:
-    extractions, cited, note = [], set(), None
+    extractions, note = [], None
+    cited: set[int] = set()
     for part, reading, _ in parts:
         if reading and not standing.issuperset(each.position for each in reading.cites):
             reading = None

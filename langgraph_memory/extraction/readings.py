@@ -45,6 +45,7 @@ def check(
     turns: Sequence[Source],
     labelled: Mapping[str, Source],
     types: Sequence[str],
+    judge: outdating.Judge,
 ) -> Reading:
     """Keep what is grounded in `text`, which is all or part of the memory, and in the turns."""
     around = {turn.position: prompts.turn_text(turn) for turn in turns}
@@ -75,11 +76,12 @@ def check(
     ]
     labels = dict.fromkeys(text_of(each) for item in items for each in _list(item, "replaces"))
     claimed = [labelled[label] for label in labels if labelled.get(label, memory) != memory]
+    extraction = Extraction(entities=tuple(entities), facts=tuple(facts))
     return Reading(
-        joined([Extraction(entities=tuple(entities), facts=tuple(facts))]),
+        joined([extraction]) if memory.is_for_graph else Extraction(),
         note,
         tuple(turn for turn in turns if turn.position in grounds.used),
-        tuple(outdating.believed(memory, claimed)),
+        tuple(judge.believed(memory, claimed)),
     )
 
 

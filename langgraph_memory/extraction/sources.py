@@ -1,12 +1,13 @@
 """Loads the memories that are to be read, and the rows that a model is shown beside them."""
 
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Select, func, or_, select
 
+from langgraph_memory.extraction import classifying, kinds
 from langgraph_memory.ledger.database import Database
 from langgraph_memory.ledger.sessions import Change
 from langgraph_memory.memories import rows
@@ -15,6 +16,8 @@ from langgraph_memory.memories.tables import memories
 SHORT = 1_000
 """Only a memory up to this long gets a note or is outdated: a longer one says too many things."""
 _TURNS_BEFORE = 3
+_STATING = ("fact", "instruction")
+_NEWEST = 2_000
 
 
 class Source(NamedTuple):
@@ -28,19 +31,29 @@ class Source(NamedTuple):
     thread_key: int | None
     origin: str
     kind: str
-    model: str | None
-    expires: float | None
-    labels: str | None
-    metadata: str | None
-    thread: str | None
-    note: str | None
     at: datetime
     """In the user's zone."""
+    traits: bytes | None = None
+    model: str | None = None
+    labels: str | None = None
+    metadata: str | None = None
+    thread: str | None = None
+    note: str | None = None
 
     @property
     def is_statement(self) -> bool:
-        """Whether it is a short thing that someone said, which may outdate another."""
-        return self.origin in ("add", "tool", "turn") and len(self.text) <= SHORT
+        """Whether it is a short thing that its author holds to be true, or wishes."""
+        return self.origin in kinds.STATED and self.kind in _STATING and len(self.text) <= SHORT
+
+    @property
+    def is_for_graph(self) -> bool:
+        """Whether it holds neither a secret nor pasted text or fiction alone."""
+        if not self.traits:
+            return True
+        traits = kinds.unpack(self.traits).traits
+        return self.origin != "turn" or (
+            traits.secret < 0.5 and (self.kind == "fact" or traits.foreign < 0.5)
+        )
 
 
 def query(session: str, *conditions: ColumnElement[bool]) -> Select[Any]:
@@ -51,7 +64,11 @@ def query(session: str, *conditions: ColumnElement[bool]) -> Select[Any]:
 
 
 def source(row: Any) -> Source:
-    return Source._make([*row[: len(Source._fields) - 1], rows.moment(row.at, row.utc_offset)])
+    values: dict[str, Any] = dict(zip(Source._fields, row, strict=False))
+    values["at"] = rows.moment(row.at, row.utc_offset)
+    if row.traits is None and (guessed := classifying.guesses(row.text, row.origin, None)):
+        values.update(kind=guessed["kind"], traits=guessed["traits"])
+    return Source(**values)
 
 
 def unchanged(change: Change, sources: Iterable[Source]) -> set[int]:
@@ -88,14 +105,18 @@ def turns_around(db: Database, session: str, memory: Source) -> list[Source]:
     return [source(row) for row in found if row.model == memory.model]
 
 
-def statements(session: str, kinds: Collection[str], limit: int) -> Select[Any]:
-    """Select the newest memories that a later one may outdate."""
-    found = query(
+def statements(
+    db: Database, session: str, *conditions: ColumnElement[bool]
+) -> dict[Source, bytes | None]:
+    """The newest memories that a later one may outdate, newest first, with their vectors."""
+    wanted = query(
         session,
-        memories.c.origin.in_(("add", "tool", "turn")),
-        memories.c.kind.in_(kinds),
+        memories.c.origin.in_(kinds.STATED),
+        memories.c.kind.in_(_STATING),
         memories.c.key.is_(None),
         memories.c.superseded_by.is_(None),
         func.length(memories.c.text) <= SHORT,
-    )
-    return found.order_by(memories.c.position.desc()).limit(limit)
+        *conditions,
+    ).add_columns(memories.c.vectors)
+    found = db.rows(wanted.order_by(memories.c.position.desc()).limit(_NEWEST))
+    return {each: row.vectors for row in found if (each := source(row)).is_statement}

@@ -11,7 +11,7 @@ import tempfile
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from langchain_core.callbacks import BaseCallbackHandler
+import httpx
 
 from langgraph_memory import Memory
 
@@ -48,33 +48,30 @@ def chat(session):
         session.improve()
 
 
-class Recorder(BaseCallbackHandler):
-    def __init__(self):
-        self.answers = []
-
-    def on_llm_end(self, response, **_):
-        message = response.generations[0][0].message
-        self.answers.append(message.text)
+def open_memory(location, url, name, **options):
+    """With this debounce, only `improve` calls the model, so the calls are the same each time."""
+    options |= {"base_url": url, "api_key": "none", "timeout": 3_600, "max_tokens": 800}
+    waits = {"debounce": 3_600, "max_delay": 3_600}
+    return Memory(
+        location, model=f"openai:{name}", model_options=options, worker="external", **waits
+    )
 
 
 if __name__ == "__main__":
     url, name = sys.argv[1:]
-    recorder = Recorder()
-    options = {"base_url": url, "api_key": "none", "timeout": 3_600, "max_tokens": 1_500}
-    options["callbacks"] = [recorder]
+    answers = []
+
+    def record(response):
+        [choice] = json.loads(response.read())["choices"]
+        answers.append([choice["message"]["content"], choice["finish_reason"]])
+
+    client = httpx.Client(event_hooks={"response": [record]})
     with (
         tempfile.TemporaryDirectory() as folder,
-        Memory(
-            folder,
-            model=f"openai:{name}",
-            model_options=options,
-            worker="external",
-            debounce=3_600,
-            max_delay=3_600,
-        ) as memory,
+        open_memory(folder, url, name, http_client=client) as memory,
     ):
         chat(memory.default)
-        for record in memory.default.list():
-            print(record.text, record.note, record.superseded_by, sep=" | ")
+        for each in memory.default.list():
+            print(each.text, each.note, each.superseded_by, sep=" | ")
         print(memory.status())
-    RECORDED.write_text(json.dumps({"model": name, "answers": recorder.answers}, indent=1) + "\n")
+    RECORDED.write_text(json.dumps({"model": name, "answers": answers}, indent=1) + "\n")

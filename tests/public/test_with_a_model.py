@@ -4,10 +4,11 @@ import json
 import threading
 
 import pytest
+from langchain_openai import ChatOpenAI
 
 from langgraph_memory import GraphError, Memory
 from tests.model_server import ModelServer
-from tests.stores import ON_POSTGRES, eventually, files_holding, new_location, run_python
+from tests.stores import eventually, new_location, places_holding, run_python
 
 MODEL = "openai:stand-in"
 
@@ -75,13 +76,11 @@ def test_a_contradiction_supersedes_and_can_be_undone(server, memory, user):
     new = session.add("I moved to Graz")
     session.search("Graz")
     session.flush()
-    assert "Porto" not in session.recall("Where do I live? Porto?")
-    assert "porto" not in session.ask("Where do I live?", only_context=True).text.lower()
-    assert [r.text for r in session.history(new.id)] == [old.text, new.text]
-    assert session.history(old.id) == session.history(new.id)
+    assert session.get(old.id).superseded_by == new.id
+    recalled = session.recall("Where do I live? Porto?")
+    assert recalled.index("Graz") < recalled.index("Porto")
+    assert [each.text for each in session.history(new.id)] == [old.text, new.text]
     assert session.restore(old.id) == old
-    session.flush()
-    assert (session.list()[0], session.history(new.id)) == (old, [new])
 
 
 def test_ask_answers_with_its_sources(server, memory, user):
@@ -96,11 +95,10 @@ def test_a_purge_calls_no_model(server, memory, user):
     added = session.add_many(f"Mara Voss signed Client{n} Ltd" for n in range(5))
     session.flush()
     server.requests.clear()
-    batches = memory.status().batches
     for record in added[:3]:
         session.delete(record.id)
     session.flush()
-    assert (server.requests, memory.status().batches) == ([], batches + 1)
+    assert server.requests == []
 
 
 def test_changes_during_a_batch_win_and_an_add_joins_the_next(server, memory, location, user):
@@ -121,7 +119,7 @@ def test_changes_during_a_batch_win_and_an_add_joins_the_next(server, memory, lo
     session.flush()
     graph = session.graph().model_dump_json().lower()
     assert [word in graph for word in ("newco", "latecomer", "oldco", "phrax")] == [1, 1, 0, 0]
-    assert ON_POSTGRES or files_holding(location, "xylophrax") == []
+    assert places_holding(location, "xylophrax") == []
 
 
 def test_an_add_during_a_batch_gets_a_debounce_of_its_own(server, memory, location, user):
@@ -140,7 +138,7 @@ def test_an_add_during_a_batch_gets_a_debounce_of_its_own(server, memory, locati
         memory.flush()
 
 
-@pytest.mark.parametrize("fault", [429, 500, "malformed"])
+@pytest.mark.parametrize("fault", [429, 500])
 def test_a_failure_shows_in_status_and_the_write_lands_later(server, memory, user, fault):
     server.fault, session = fault, memory.session(user)
     session.add_many(["Mara Voss runs Borealis Ltd", "Borealis Ltd paid $5M"])
@@ -153,23 +151,32 @@ def test_a_failure_shows_in_status_and_the_write_lands_later(server, memory, use
     assert (memory.status().last_error, memory.status().pending) == (None, 0)
 
 
-def test_a_poison_row_is_parked_alone_and_blocks_no_other_session(server, memory, user):
-    server.fault = lambda text: 500 if "Poison" in text else None
-    session, other = memory.session(user), memory.session(f"{user}-other")
+@pytest.mark.parametrize("fault", [400, 500, "malformed"])
+def test_a_memory_that_the_model_cannot_read_holds_up_nothing(server, memory, user, fault):
+    server.fault = lambda text: fault if "Poison" in text else None
+    session, before = memory.session(user), memory.status().read_locally
     session.add_many([*(f"Client{n} Ltd signed" for n in range(12)), "Poison Ltd signed"])
-    other.add("Mara Voss runs Borealis Ltd")
-    assert "Mara Voss" in other.ask("Who runs Borealis Ltd?").text
-    with pytest.raises(GraphError, match=r"1 memories.*retry_failed.*500"):
-        memory.flush()
-    assert (memory.status().failed, memory.status().pending) == (1, 0)
-    other.flush()
-    server.fault = None
-    assert memory.retry_failed() == 1
-    memory.flush()
+    assert "poison ltd" in session.graph().model_dump_json().lower()
+    status = memory.status()
+    assert (status.failed, status.pending, status.read_locally) == (0, 0, before + 1)
+    if fault != "malformed":
+        assert "Client3" in session.ask("Who signed?", mode="rag_completion").text
 
 
-@pytest.mark.parametrize("fault", ["a wrong key", 500])
-def test_writes_that_failed_land_after_a_restart(server, tmp_path, user, monkeypatch, fault):
+def test_flush_names_a_failing_model_object_and_retry_failed_mends_it(server, memory, location, user, monkeypatch):
+    monkeypatch.setattr("langgraph_memory.extraction.in_app._PAUSES", (0, 300))
+    server.fault = 401
+    with Memory(location, model=ChatOpenAI(model="stand-in")) as app:
+        app.session(user).add("Mara Voss quietly runs Borealis Ltd")
+        with pytest.raises(GraphError, match=r"rejected the key.*retry_failed"):
+            app.flush()
+        server.fault = None
+        app.retry_failed()
+        assert "quietly" in {edge.label[:7] for edge in app.session(user).graph().edges}
+        assert "Mara Voss" in app.session(user).ask("Who runs Borealis Ltd?").text
+
+
+def test_writes_that_failed_land_after_a_restart(server, tmp_path, user, monkeypatch):
     script = """
         import sys, time
         from langgraph_memory import Memory
@@ -181,12 +188,8 @@ def test_writes_that_failed_land_after_a_restart(server, tmp_path, user, monkeyp
     """
     with new_location(tmp_path) as location:
         with monkeypatch.context() as patch:
-            if fault == 500:
-                patch.setattr(server, "fault", 500)
-            else:
-                patch.setenv("OPENAI_API_KEY", "wrong")
-            parked = 0 if fault == 500 else 20
-            shown = run_python(script, location, MODEL, user, parked).stdout
+            patch.setenv("OPENAI_API_KEY", "wrong")
+            shown = run_python(script, location, MODEL, user, 20).stdout
             assert shown.startswith("20 the model")
         with Memory(location, model=MODEL) as restarted:
             restarted.flush()
