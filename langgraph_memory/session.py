@@ -344,7 +344,8 @@ class Session:
         merged. With a model, threads are summarised too.
         """
         timers.run_due(self._db)
-        improving.improve(self._db, self._scope.key, self._backend.model)
+        on_server = bool(self._backend.settings.cognee_url)
+        improving.improve(self._db, self._scope.key, self._backend.model, read=not on_server)
         self._backend.written(self._scope)
 
     def history(self, id: str) -> Records:

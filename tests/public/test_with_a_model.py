@@ -163,7 +163,9 @@ def test_a_memory_that_the_model_cannot_read_holds_up_nothing(server, memory, us
         assert "Client3" in session.ask("Who signed?", mode="rag_completion").text
 
 
-def test_flush_names_a_failing_model_object_and_retry_failed_mends_it(server, memory, location, user, monkeypatch):
+def test_flush_names_a_failing_model_object_and_retry_failed_mends_it(
+    server, memory, location, user, monkeypatch
+):
     monkeypatch.setattr("langgraph_memory.extraction.in_app._PAUSES", (0, 300))
     server.fault = 401
     with Memory(location, model=ChatOpenAI(model="stand-in")) as app:
