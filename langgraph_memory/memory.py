@@ -195,14 +195,18 @@ class Memory:
         self._backend.vectorizer.adopt()
         yield from self._backend.embed(None, queue.mark(self._backend.db, None))
 
-    def _flush(self, timeout: float | None = None) -> Steps[None]:
+    def _flush(self, timeout: float | None = None, *, embed: bool = True) -> Steps[None]:
         """Wait until earlier writes are embedded and in the graph, and deletes are purged.
+
+        Args:
+            timeout: The most seconds to wait.
+            embed: False leaves the embedding to another program that has the store's embedder.
 
         Raises:
             WaitTimeoutError: That took more than `timeout` seconds.
             GraphError: Some memories are parked.
         """
-        return self._backend.flush(None, timeout)
+        return self._backend.flush(None, timeout, embed=embed)
 
     def _visualize(
         self,

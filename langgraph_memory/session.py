@@ -449,9 +449,9 @@ class Session:
         """Return the ids of the threads that have a transcript or, with `ever`, have had one."""
         return threads.names(self._db, self._scope.key, ever=ever)
 
-    def _flush(self, timeout: float | None = None) -> Steps[None]:
+    def _flush(self, timeout: float | None = None, *, embed: bool = True) -> Steps[None]:
         """Like `Memory.flush`, for this session alone."""
-        return self._backend.flush(self._scope.key, timeout)
+        return self._backend.flush(self._scope.key, timeout, embed=embed)
 
     def _ask(
         self,

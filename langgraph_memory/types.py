@@ -161,6 +161,7 @@ class Status(Frozen):
     failed: int
     """Memories that are parked because they kept failing."""
     oldest_pending_seconds: float
+    """How long the oldest of those, or a delete that a cognee server has not had, has waited."""
     purges: int
     """Sessions whose deleted text is still to be removed from the files."""
     last_error: str | None

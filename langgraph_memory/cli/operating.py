@@ -45,7 +45,7 @@ def status(
 
     db = run.ledger()
     now = queue.status(db, None)
-    age = max(now.oldest_pending_seconds, queue.overdue_purge_seconds(db))
+    age = now.oldest_pending_seconds
     problems = []
     if now.failed:
         problems.append(f"{count(now.failed)} parked; mend the cause, then run `retry`")

@@ -14,7 +14,7 @@ from langgraph_memory.memories.queueing import EXTRACT
 from langgraph_memory.worker import workers
 from langgraph_memory.worker.jobs import Job, Stage, session_state
 
-SESSIONS_AT_ONCE = 8
+SESSIONS_AT_ONCE = 16
 """Sessions overlap while they wait for a model, and one long text holds up only its own."""
 
 log = logging.getLogger(__name__)

@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from langgraph_memory.graph.cognee.engine import EmbeddedEngine
 
 POLL = 0.025
+SLOW_POLL, SLOW_AFTER = 0.1, 30.0
+"""A worker that has long had nothing to do spares the database."""
 QUICK_POLL, QUICK_SECONDS = 0.002, 5.0
 """One question is often followed by another, so for a while the worker looks more often."""
 IDLE_WITH_APP = 60.0
@@ -115,7 +117,10 @@ class Worker:
         except StoreError:  # Stage 1 reports it.
             await asyncio.sleep(REST_AFTER_FAILURE)
         quick = time.monotonic() - self._asked_at < QUICK_SECONDS
-        await asyncio.sleep(QUICK_POLL if quick else POLL)
+        await asyncio.sleep(QUICK_POLL if quick else self._poll())
+
+    def _poll(self) -> float:
+        return SLOW_POLL if time.monotonic() - self._busy_at > SLOW_AFTER else POLL
 
     def _dispatch(self) -> None:
         now = time.monotonic()
@@ -166,7 +171,7 @@ class Worker:
             if running := self._extractor.turns.values():
                 futures.wait(running, POLL, futures.FIRST_COMPLETED)
             else:
-                ended.wait(POLL)
+                ended.wait(self._poll())
         futures.wait(self._extractor.turns.values(), GRACE)
 
     def _chores(self) -> None:

@@ -208,7 +208,7 @@ def last_error(db: Database, keys: Keys = None) -> str | None:
     return error or db.value(newest.order_by(sessions.c.clock.desc()).limit(1))
 
 
-def overdue_purge_seconds(db: Database) -> float:
+def _overdue_purge_seconds(db: Database) -> float:
     """For how long the oldest delete that a cognee server still holds has waited for a worker."""
     waiting = sessions.c.build_due.is_not(None) & (sessions.c.purge_due <= time.time())
     tick = db.value(select(func.min(sessions.c.removed)).where(waiting))
@@ -230,12 +230,13 @@ def status(db: Database, problem: str | None) -> Status:
             sessions.c.build_due.is_not(None), sessions.c.purge_due.is_not(None)
         ),
     )
+    waited = time.time() - oldest if pending else 0.0
     errors = [error for error in (problem, last_error(db)) if error]
     used = usage.totals(db)
     return Status(
         pending=pending,
         failed=parked,
-        oldest_pending_seconds=max(time.time() - oldest, 0.0) if pending else 0.0,
+        oldest_pending_seconds=max(waited, _overdue_purge_seconds(db), 0.0),
         purges=len(db.rows(purging)),
         last_error="; ".join(errors) or None,
         workers=workers.live(db),

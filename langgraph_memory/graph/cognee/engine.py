@@ -47,6 +47,9 @@ _PATCHES = {
     "api.v1.cognify.cognify.resolve_chunk_size": _unchanged,
     # An error may quote a memory, and would be written to cognee's own database.
     "modules.pipelines.operations.run_tasks.log_pipeline_run_error": _nothing,
+    # Nothing reads these records, and writing them takes a fifth of a new session's time.
+    "modules.pipelines.operations.run_tasks.log_pipeline_run_progress": _nothing,
+    "tasks.documents.extract_chunks_from_documents.update_document_token_count": _nothing,
     # These hints go only into a model's prompt, and cost more than all the rest of a chunk.
     "tasks.documents.extract_chunks_from_documents.hint_lines": lambda *_: ([], None),
     # cognee's own needs a model, and refuses "last week".
@@ -109,7 +112,8 @@ class EmbeddedEngine:
         engine = get_relational_engine().engine
         await engine.dispose()
         shutil.rmtree(self._scratch, ignore_errors=True)
-        (self._scratch / "system" / "databases").mkdir(parents=True)
+        self._scratch.mkdir(exist_ok=True)  # Not its parents: the store may have been removed.
+        (self._scratch / "system" / "databases").mkdir(parents=True, exist_ok=True)
         async with engine.begin() as connection:
             await connection.run_sync(Base.metadata.create_all)
         self._user = await get_default_user()
