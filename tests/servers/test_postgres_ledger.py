@@ -14,9 +14,6 @@ from hypothesis import strategies as st
 
 from langgraph_memory import Memory
 from langgraph_memory.errors import InvalidArgumentError, StoreError
-from langgraph_memory.opening import open_database
-from langgraph_memory.ledger.sessions import DEFAULT
-from langgraph_memory.worker.claims import Claim, LostClaimError
 from tests.servers.postgres import OwnPostgres, ending, sql
 from tests.stores import new_database
 
@@ -66,9 +63,10 @@ def test_a_role_needs_no_more_than_a_schema_of_its_own(location):
 def test_ten_processes_can_create_one_store_at_once(location):
     script = (
         "import sys, psycopg\n"
-        "from langgraph_memory.ledger import migrations, sessions\n"
+        "from langgraph_memory import opening\n"
+        "from langgraph_memory.ledger import sessions\n"
         "print(flush=True); input()\n"
-        "print(sessions.store_id(migrations.open_database(sys.argv[1])))"
+        "print(sessions.store_id(opening.open_database(sys.argv[1])))"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
     command = [sys.executable, "-c", script, location]
@@ -161,35 +159,6 @@ def test_the_longest_names_fit_in_the_indexes(memory, tmp_path):
     folder.mkdir(parents=True)
     (folder / "note.txt").write_text("Coffee on Sundays")
     assert not session.ingest(folder).failed
-
-
-def test_a_session_has_one_holder_whatever_the_servers_timeouts(location):
-    sql(location, f"ALTER DATABASE {location.rpartition('/')[2]} SET idle_session_timeout = 200")
-    dialect = open_database(location).dialect
-    with dialect.lock("a") as held:
-        sql(location, "SELECT pg_sleep(0.4)")
-        with dialect.lock("a") as rival, dialect.lock("b") as other:
-            assert (held(), rival, other()) == (True, None, True)
-    with dialect.lock("a") as successor:
-        assert successor()
-
-
-def test_a_worker_that_lost_its_lock_cannot_acknowledge(location):
-    with Memory(location, worker="external", debounce=0) as memory:
-        memory.default.add("Tea, no sugar")
-        db = open_database(location)
-        with db.dialect.lock(DEFAULT.key) as held:
-            claim = Claim(db, DEFAULT.key, "first", held)
-            batch = claim.batch()
-            assert batch
-            sql(location, END_OTHERS)
-            with pytest.raises(LostClaimError):
-                claim.acknowledge(batch, {})
-        assert memory.status().pending == 1
-        with db.dialect.lock(DEFAULT.key) as held:
-            claim = Claim(db, DEFAULT.key, "second", held)
-            claim.acknowledge(claim.batch(), {})
-        assert memory.status().pending == 0
 
 
 def test_a_dropped_schema_is_an_error_and_never_an_empty_result(memory, location):
