@@ -23,6 +23,7 @@ from .skills.loop import skill_loop
 from .skills.tools import get_skill_tools
 from .skills.values import Proposal, Run, Skill
 from .store.memory_store import MemoryStore
+from .tokens import Token, Tokens
 from .types import Answer, Fact, Graph, Hit, IngestReport, Record, Status
 
 __all__ = [
@@ -52,6 +53,8 @@ __all__ = [
     "Skills",
     "Status",
     "StoreError",
+    "Token",
+    "Tokens",
     "WaitTimeoutError",
     "get_sessionized_cognee_tools",
     "get_sessionized_tools",

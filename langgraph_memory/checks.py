@@ -155,6 +155,14 @@ def metadata(value: Mapping[str, Any] | None) -> str | None:
     return text(encoded, "metadata", METADATA_BYTES) if plain else None
 
 
+def json_text(value: str | None, what: str) -> Any:
+    """Accept JSON that was given as text, in a command's option or in a URL."""
+    try:
+        return None if value is None else json.loads(value)
+    except (ValueError, RecursionError) as error:
+        raise InvalidArgumentError(f"{what} is not JSON: {error}") from None
+
+
 def path(value: object) -> Path:
     """Accept the path of a file or a folder."""
     if not isinstance(value, str | PathLike) or not str(value).strip() or "\0" in str(value):

@@ -1,5 +1,12 @@
 """The errors that this package raises."""
 
+import os
+import re
+
+PASSWORD = re.compile(r"(:/+[^/:@\s]*:)\S{1,1000}(?=@)|(password=)[^\s&]+", re.IGNORECASE)
+_SECRET_NAME = re.compile("_KEY$|TOKEN$|SECRET|PASSWORD")
+_SHORTEST_SECRET = 6
+
 
 class LangGraphMemoryError(Exception):
     """The root of every error in this package."""
@@ -35,3 +42,11 @@ class GraphError(LangGraphMemoryError):
 
 class WaitTimeoutError(GraphError, TimeoutError):
     """The worker did not finish in time. It goes on working."""
+
+
+def without_secrets(message: str) -> str:
+    """Hide the passwords of URLs in a message, and the keys that the environment holds."""
+    for name, value in os.environ.items():
+        if len(value) >= _SHORTEST_SECRET and _SECRET_NAME.search(name):
+            message = message.replace(value, "***")
+    return PASSWORD.sub(r"\1\2***", message)

@@ -17,6 +17,7 @@ from langgraph_memory.ledger.sessions import DEFAULT, SHARED, has_many_users, se
 from langgraph_memory.memories import reading
 from langgraph_memory.memories.session_ids import scope_of, scopes_of
 from langgraph_memory.session import Session
+from langgraph_memory.tokens import Tokens
 from langgraph_memory.twins import Steps, awaitable, blocking, twin
 from langgraph_memory.types import Status
 from langgraph_memory.worker import queue
@@ -47,6 +48,7 @@ class Memory:
         max_delay: or the oldest of them has waited this long,
         max_batch: or this many wait.
         worker: `"auto"` starts a worker on demand; `"external"` leaves that to you.
+        background: False starts no thread, for a program that ends at once. `flush` then embeds.
         cognee_url: A cognee server to hold the graph, in place of the embedded cognee.
         cognee_api_key: That server's key.
         cognee_datasets: Datasets of that server which `ask` reads as shared knowledge.
@@ -66,6 +68,7 @@ class Memory:
         max_delay: float = 30.0,
         max_batch: int = 256,
         worker: Literal["auto", "external"] | None = None,
+        background: bool = True,
         cognee_url: str | None = None,
         cognee_api_key: str | None = None,
         cognee_datasets: Sequence[str] | None = None,
@@ -85,11 +88,15 @@ class Memory:
         given = chosen.model if model is None else model
         choice = chat.choose(given, model_options, instructions, entity_types)
         self._backend = Backend(chosen, embeddings, choice)
+        if not background:
+            self._backend.upkeep.stop()
         self._many_users = False
         self.shared = Session(self._backend, SHARED, timezone=self._timezone)
         """Knowledge that every session reads, and no agent tool changes."""
         self.default = Session(self._backend, DEFAULT, timezone=self._timezone)
         """The session of a program that has one user."""
+        self.tokens = Tokens(self._backend.db)
+        """The tokens that the server accepts."""
 
     def __deepcopy__(self, memo: object) -> "Memory":
         """A copy of an agent works on the same store."""
@@ -190,8 +197,22 @@ class Memory:
         scopes |= dict.fromkeys(shared, SHARED)
         return cognee_store.load(self._backend, checks.path(folder), scopes, untagged)
 
+    def load_embedder(self, *, wait: bool = True, progress: bool = False) -> None:
+        """Load the embedder now, so that the first search need not.
+
+        Args:
+            wait: Wait for a download, which a search never does.
+            progress: Show the download on standard error.
+
+        Raises:
+            StoreError: The store's vectors were made by another embedder.
+            ModelError: It cannot be loaded, or not yet.
+        """
+        self._backend.vectorizer.load(progress, None if wait else 0)
+
     def _reembed(self) -> Steps[None]:
         """Embed every memory again, and make this `Memory`'s embedder the store's."""
+        self._backend.vectorizer.embedder.load()  # A failure must not cost the old vectors.
         self._backend.vectorizer.adopt()
         yield from self._backend.embed(None, queue.mark(self._backend.db, None))
 
@@ -256,6 +277,7 @@ class Memory:
     reembed, areembed = blocking(_reembed), awaitable(_reembed)
     visualize, avisualize = blocking(_visualize), awaitable(_visualize)
     asessions = twin(sessions)
+    aload_embedder = twin(load_embedder)
     astatus = twin(status)
     aretry_failed = twin(retry_failed)
     arebuild = twin(rebuild)

@@ -1,5 +1,6 @@
 """Every feature's tables. Importing this module completes the ledger's `metadata`."""
 
+from langgraph_memory import tokens
 from langgraph_memory.conversations import tables as conversations
 from langgraph_memory.conversations.forgetting import (
     memories_forgotten,
@@ -19,6 +20,7 @@ from langgraph_memory.worker import tables as worker
 
 listeners.append(Listener(forgetting_passages))
 listeners.append(Listener(memories_forgotten, memories_replaced, session_erased))
+listeners.append(Listener(lambda change, gone: None, erasing=tokens.session_erased))
 
 __all__ = [
     "conversations",

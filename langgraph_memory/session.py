@@ -154,6 +154,7 @@ class Session:
         *,
         limit: int = 10,
         cutoff: bool = True,
+        by_meaning: bool = True,
         **filters: Unpack[FilterArguments],
     ) -> Hits:
         """Find memories here, in the sessions that this one reads, and in the shared knowledge.
@@ -162,6 +163,7 @@ class Session:
             query: Plain words, up to 100 kB.
             limit: The most hits to return, best first.
             cutoff: Leave out the memories that have nothing to do with the query.
+            by_meaning: False matches words only, and needs no embedder.
             filters: Keep to the memories that pass these; see `FilterArguments`.
         """
         hits = self._backend.searcher.search(
@@ -171,6 +173,7 @@ class Session:
             filters=self._filters(filters),
             zone=self.timezone,
             cutoff=cutoff,
+            by_meaning=by_meaning,
         )
         telemetry.note_hits(hits)
         return hits

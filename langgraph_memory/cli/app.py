@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from langgraph_memory.cli import demo, moving, operating, output, reading, skills, writing
+from langgraph_memory.cli import demo, moving, operating, output, reading, serving, skills, writing
 from langgraph_memory.cli.common import new_app
 
 app = new_app(
@@ -12,9 +12,10 @@ app = new_app(
     "--location, --session and --json go before or after the command. "
     "LANGGRAPH_MEMORY_LOCATION and LANGGRAPH_MEMORY_SESSION stand in for the first two."
 )
-for part in (writing, reading, moving, operating, demo):
+for part in (writing, reading, moving, operating, serving, demo):
     app.add_typer(part.app)
 app.add_typer(skills.app, name="skills")
+app.add_typer(serving.token_app, name="token")
 
 
 def _show_version(asked: bool) -> None:

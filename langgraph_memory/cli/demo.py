@@ -12,9 +12,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from langgraph_memory.cli import output
+from langgraph_memory.cli import output, serving
 from langgraph_memory.cli.common import Run, Yes, command, confirm, new_app
-from langgraph_memory.cli.waiting import settle
 from langgraph_memory.errors import LangGraphMemoryError, ModelError
 
 if TYPE_CHECKING:
@@ -62,7 +61,7 @@ def demo(run: Run, yes: Yes = False) -> None:
     if set(memory.sessions()) - {ALICE, BOB} or memory.default.list(limit=1):
         confirm("This store is in use. Add the demo's contracts to its shared knowledge?", yes)
     output.note("Loading the embedding model. The first run downloads it.", dim=True)
-    memory._backend.vectorizer.embedder.load(progress=True)
+    memory.load_embedder(progress=True)
 
     step("1. Contracts are added to the shared knowledge.")
     for record in memory.shared.add_many(SHARED):
@@ -80,7 +79,7 @@ def demo(run: Run, yes: Yes = False) -> None:
 
     step("5. The facts in cognee's graph.")
     output.note("   Waiting for the worker to build the graph.", dim=True)
-    settle(memory._backend, None)
+    run.flush(memory)
     facts = {"Alice's session": _facts(memory.session(ALICE)), "Shared": _facts(memory.shared)}
     for whose, found in facts.items():
         item("\n  ".join([f"{whose}:", *found]))

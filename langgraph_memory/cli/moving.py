@@ -6,9 +6,8 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from langgraph_memory.cli import output
-from langgraph_memory.cli.common import Run, Yes, command, confirm, new_app
+from langgraph_memory.cli.common import Run, Wait, Yes, command, confirm, new_app
 from langgraph_memory.cli.output import count
-from langgraph_memory.cli.waiting import Wait, settle
 from langgraph_memory.errors import InvalidArgumentError, NotFoundError
 
 app = new_app("Move data.")
@@ -24,13 +23,11 @@ def export(
     path = path.expanduser()
     if path.is_file() and path.stat().st_size and not jsonl.is_export(path):
         confirm(f"{path} is not an export. Overwrite it?", yes)
-    memory = run.memory()
-    scope = run.session()._scope if run.names_session else None
-    if run.session_id is not None and run.session_id not in memory.sessions():
-        raise NotFoundError(f"{run.whose} holds nothing; `sessions` lists those that do")
-    with output.progress("Exporting") as advance:
-        written = jsonl.export(memory._backend, path, scope, advance)
-    whose = run.whose if scope else "the whole store"
+    subject = run.subject()
+    run.require_session()
+    with output.progress("Exporting"):
+        written = subject.export(path)
+    whose = run.whose if run.names_session else "the whole store"
     run.show({"exported": written, "path": path}, f"Wrote {count(written)} of {whose} to {path}")
 
 
@@ -70,12 +67,11 @@ def import_(
     elif not (path.is_file() and jsonl.is_export(path)):
         raise InvalidArgumentError(f"{path} is not an export; to load a document, use `ingest`")
     else:
-        into = run.session(create=True)._scope if run.names_session else None
-        with output.progress("Importing") as advance:
-            new = jsonl.load(run.memory(create=True)._backend, path, into, advance)
+        with output.progress("Importing"):
+            new = run.subject(create=True).import_(path)
     run.show({"imported": new}, f"Imported {count(new, 'new memory', 'new memories')}.")
     if wait:
-        settle(run.memory()._backend, None)
+        run.flush(run.memory())
 
 
 def _pairs(given: list[str]) -> dict[str, str]:

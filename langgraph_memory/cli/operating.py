@@ -10,28 +10,24 @@ import typer
 from typer import Option
 
 from langgraph_memory.cli import output
-from langgraph_memory.cli.common import FAILED, Run, Yes, command, confirm, new_app
+from langgraph_memory.cli.common import FAILED, Run, Timeout, Wait, Yes, command, confirm, new_app
 from langgraph_memory.cli.output import count
-from langgraph_memory.cli.waiting import (
-    Timeout,
-    Wait,
-    can_embed,
-    follow,
-    load_embedder,
-    settle,
-    unembedded,
-)
-from langgraph_memory.errors import InvalidArgumentError
+from langgraph_memory.errors import InvalidArgumentError, without_secrets
 
 app = new_app("Look after a store.")
 
 
 @command(app, "sessions")
-def sessions(run: Run) -> None:
+def sessions(
+    run: Run,
+    prefix: Annotated[str, Option(help="Keep to the ids that begin with this.")] = "",
+    limit: Annotated[int | None, Option("--limit", "-n", min=1, help="The most to print.")] = None,
+    after: Annotated[str | None, Option(help="The last id of the page before.")] = None,
+) -> None:
     """Print the ids of the sessions that hold anything."""
     from langgraph_memory.memories.reading import session_ids
 
-    ids = session_ids(run.ledger())
+    ids = session_ids(run.ledger(), prefix, limit, after)
     run.show_table(ids, ["session"], ([each] for each in ids))
 
 
@@ -51,7 +47,7 @@ def status(
         problems.append(f"{count(now.failed)} parked; mend the cause, then run `retry`")
     if age > max_age and not now.workers:
         problems.append(f"work has waited {age:,.0f} s with no worker; run `worker` or `flush`")
-    error = now.last_error and output.redact(now.last_error)
+    error = now.last_error and without_secrets(now.last_error)
     lines = {
         "store": db.dialect.name,
         "health": "; ".join(problems) or "ok",
@@ -62,11 +58,13 @@ def status(
         "workers": ", ".join(f"{each.host} pid {each.pid}" for each in now.workers) or "none",
         "batches": f"{now.batches:,}",
         "model calls": f"{now.model_calls:,}",
+        "model tokens": f"{now.input_tokens:,} in, {now.output_tokens:,} out",
+        "read locally": f"{now.read_locally:,}",
         "last error": error or "none",
     }
     run.show(
         dict(now) | {"last_error": error, "healthy": not problems, "problems": problems},
-        "\n".join(f"{name:<13}{value}" for name, value in lines.items()),
+        "\n".join(f"{name:<14}{value}" for name, value in lines.items()),
     )
     if problems:
         raise typer.Exit(FAILED)
@@ -75,7 +73,7 @@ def status(
 @command(app, "flush", session=True)
 def flush(run: Run, timeout: Timeout = None) -> None:
     """Wait until writes are embedded and in the graph, and deletes are purged."""
-    settle(run.memory()._backend, run.session()._scope.key if run.names_session else None, timeout)
+    run.flush(run.subject(), timeout)
     run.show({"flushed": True}, "Flushed.")
 
 
@@ -85,7 +83,7 @@ def retry(run: Run, wait: Wait = False) -> None:
     parked = run.memory().retry_failed()
     run.show({"retried": parked}, f"Queued {count(parked)} again.")
     if wait:
-        settle(run.memory()._backend, None)
+        run.flush(run.memory())
 
 
 @command(app, "rebuild")
@@ -100,22 +98,30 @@ def rebuild(
 ) -> None:
     """Build the graph, or the vectors, again from the ledger."""
     memory, graph = run.memory(), graph or not vectors
-    backend = memory._backend
     if vectors:
-        if not run.embeddings and not can_embed(backend):
+        if not run.embeddings and not run.load_embedder():
             raise InvalidArgumentError(
                 "the store has an embedder of its own; name the one to use with --embeddings, "
                 "which is `local` for the default model"
             )
-        load_embedder(backend)  # One that cannot be loaded must not cost the old vectors.
         name = run.embeddings or "the local model"
         confirm(f"Embed every memory with {name}? Programs must then use that embedder.", yes)
-        follow("Embedding", memory._reembed(), lambda: unembedded(backend, None))
+        with output.progress("Embedding"):
+            memory.reembed()
     if graph:
         memory.rebuild()
-        settle(backend, None, timeout)
+        run.flush(memory, timeout)
     done = [what for what, asked in (("vectors", vectors), ("graph", graph)) if asked]
     run.show({"rebuilt": done}, f"Rebuilt the {' and the '.join(done)}.")
+
+
+@command(app, "download")
+def download(run: Run) -> None:
+    """Fetch the local embedder, as when building an image, and print its folder."""
+    from langgraph_memory.search import embedding
+
+    folder = embedding.download(run.embeddings, progress=sys.stderr.isatty())
+    run.show({"path": folder}, str(folder))
 
 
 @command(app, "worker")

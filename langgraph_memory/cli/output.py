@@ -2,37 +2,23 @@
 
 import json
 import logging
-import os
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
 import typer
 
+from langgraph_memory.errors import without_secrets
+
 _CONTROL = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _FORMULA = re.compile(r'^(?=\s*["=+@-])')
-_PASSWORD = re.compile(r"(:/+[^/:@\s]*:)\S{1,1000}(?=@)|(password=)[^\s&]+", re.IGNORECASE)
-_SECRET_NAME = re.compile("_KEY$|TOKEN$|SECRET|PASSWORD")
-_SHORTEST_SECRET = 6
 
 
 def plain(text: object) -> str:
     """Spell out the characters that a terminal would obey."""
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], str(text).replace("\r\n", "\n"))
-
-
-def redact(text: str) -> str:
-    """Hide the passwords of URLs, and the keys that the environment holds."""
-    for name, value in os.environ.items():
-        if len(value) >= _SHORTEST_SECRET and _SECRET_NAME.search(name):
-            text = text.replace(value, "***")
-    return _PASSWORD.sub(r"\1\2***", text)
-
-
-def has_password(text: str) -> bool:
-    return bool(_PASSWORD.search(text))
 
 
 def say(text: object = "", **style: Any) -> None:
@@ -42,7 +28,7 @@ def say(text: object = "", **style: Any) -> None:
 
 def note(text: object, **style: Any) -> None:
     """Print a remark on stderr, where it stays out of a pipe and of `--json`."""
-    typer.secho(plain(redact(str(text))), file=sys.stderr, **style)
+    typer.secho(plain(without_secrets(str(text))), file=sys.stderr, **style)
 
 
 class _Notes(logging.Handler):
@@ -87,21 +73,16 @@ def count(number: int, one: str = "memory", many: str = "memories") -> str:
 
 
 @contextmanager
-def progress(label: str) -> Iterator[Callable[[float, float], None]]:
-    """Show a bar, if stderr is a terminal. It pulses until it is told `(done, total)`."""
+def progress(label: str) -> Iterator[None]:
+    """Show that work is going on, and for how long, if stderr is a terminal."""
     if not sys.stderr.isatty():
-        yield lambda done, total: None
+        yield
         return
-    from rich import progress as bars
     from rich.console import Console
+    from rich.progress import BarColumn, Progress, TimeElapsedColumn
 
-    columns = (bars.BarColumn(), bars.TaskProgressColumn(), bars.TimeElapsedColumn())
-    with bars.Progress(
-        bars.TextColumn("{task.description}", markup=False),
-        *columns,
-        console=Console(stderr=True),
-        transient=True,
-        redirect_stdout=False,
-    ) as shown:
-        task = shown.add_task(plain(label), total=None)
-        yield lambda done, total: shown.update(task, completed=done, total=total or None)
+    columns = (label, BarColumn(), TimeElapsedColumn())
+    console = Console(stderr=True)
+    with Progress(*columns, console=console, transient=True, redirect_stdout=False) as shown:
+        shown.add_task(label, total=None)
+        yield

@@ -99,6 +99,13 @@ class Vectorizer:
         )
         raise StoreError(self.problem)
 
+    def load(self, progress: bool, patience: float | None) -> None:
+        """Refuse an embedder that is not the store's, and load one that is."""
+        if not self.embedder.is_default:  # Only its answer tells which one it is.
+            self.embedder.load(progress, patience)
+        self.check(self._db.value(select(store.c.embedder)))
+        self.embedder.load(progress, patience)
+
     def query(self, text: str) -> Vectors | None:
         """A query's vector, or None while the embedder is down or is being downloaded."""
         try:

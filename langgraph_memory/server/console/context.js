@@ -1,0 +1,64 @@
+// What a model is shown: the profile, and the context of a message that you try.
+
+import { fill, h } from "./dom.js";
+import { describe } from "./record.js";
+import { card, empty, loaded } from "./ui.js";
+
+const MOST_SIGNALS = 4;
+
+/** The signals that added most to a hit's score, as bars on one scale. */
+function reasons(hit, scale) {
+  const strongest = Object.entries(hit.signals)
+    .filter(([, value]) => value >= scale / 50)
+    .sort(([, a], [, b]) => b - a)
+    .slice(0, MOST_SIGNALS);
+  return h("dl.signals", {}, strongest.map(([name, value]) => {
+    const bar = h("i");
+    bar.style.width = `${(100 * value) / scale}%`;
+    return h("div", { title: `Added ${value.toFixed(2)} to the score` }, h("dt", {}, name.replaceAll("_", " ")), h("dd", {}, bar));
+  }));
+}
+
+function block(title, explanation, text, hits) {
+  const scale = Math.max(1e-9, ...hits.flatMap((hit) => Object.values(hit.signals)));
+  const rows = hits.map((hit) => h("li", {}, describe(hit), reasons(hit, scale)));
+  return h("div.columns", {},
+    card(title, explanation, h("pre.prompt", {}, text)),
+    card("Why each line is there", "The memories behind it, and what put them there.", h("ul.rows", {}, rows)));
+}
+
+function profileBlock(context) {
+  return block("Profile", "Joins the system message of every turn.", context.profile, context.profile_hits);
+}
+
+export function profile(api) {
+  return loaded(async () => {
+    const context = await api.get("profile");
+    const advice = "Pinned memories, standing wishes and lasting facts will appear here.";
+    return context.profile ? profileBlock(context) : h("section.card", {}, empty("user", "The profile is empty", advice));
+  });
+}
+
+export function tryMessage(api) {
+  const message = h("input.grow", { required: true, dir: "auto", "aria-label": "A message", placeholder: "What should I cook tonight?" });
+  const result = h("div", {}, h("section.card", {},
+    empty("chat", "See what the model would be told", "Write a message as the user would. Nothing is stored.")));
+
+  async function explain() {
+    const context = await api.post("context", { messages: message.value });
+    const advice = context.profile ? "The model would get the profile alone." : "The model would get no memories.";
+    return [
+      context.recalled
+        ? block("Recalled", "Goes beside this message.", context.recalled, context.hits)
+        : h("section.card", {}, empty("search", "Nothing more is recalled for this message", advice)),
+      context.profile && profileBlock(context),
+    ];
+  }
+
+  function onsubmit(event) {
+    event.preventDefault();
+    fill(result, loaded(explain));
+  }
+
+  return [h("form.toolbar", { onsubmit }, message, h("button.button.primary", {}, "Show the context")), result];
+}
