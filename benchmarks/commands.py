@@ -148,7 +148,7 @@ def measure(location: str | None = None, *, graph: bool = True) -> list[Figure]:
         shell = Shell(location, Path(folder))
         figures = [*_commands(shell, graph)]
         with Memory(location, worker="external") as memory:
-            memory._backend.upkeep.stop()  # Embedding the filler would take the other core.
+            memory._backend.background.stop()  # Embedding the filler would take the other core.
             for size in SIZES:
                 session, ids = _filled(memory, "edits", size)
                 figures += asyncio.run(_edits(session, ids))

@@ -72,7 +72,7 @@ class Run:
             yield memory
 
 
-def isolated(call: Callable[..., T], *arguments: Any) -> T:
+def isolated[T](call: Callable[..., T], *arguments: Any) -> T:
     """Call a function in a new process, so that it inherits no imports, threads or garbage."""
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         return pool.submit(call, *arguments).result()

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
-from langgraph_memory.background import Upkeep
+from langgraph_memory.background import Background
 from langgraph_memory.context.views import Views
 from langgraph_memory.conversations import timers
 from langgraph_memory.errors import StoreError
@@ -13,9 +13,9 @@ from langgraph_memory.extraction import classifying
 from langgraph_memory.extraction.chat import IN_APP, Choice
 from langgraph_memory.extraction.in_app import AppReader
 from langgraph_memory.ledger import scrubbing, sessions
-from langgraph_memory.opening import open_database
 from langgraph_memory.ledger.sessions import Change, Scope
 from langgraph_memory.memories.rows import Values
+from langgraph_memory.opening import open_database
 from langgraph_memory.search.searcher import Searcher
 from langgraph_memory.search.vectors import Vectorizer
 from langgraph_memory.settings import Settings
@@ -48,12 +48,12 @@ class Backend:
         """Its `model` is the name that the ledger knows the model by."""
         self.launcher = Launcher(self.db, settings)
         self.vectorizer = Vectorizer(self.db, embeddings, classifying.guesses)
-        self.upkeep = Upkeep(self.db, self.launcher, self.vectorizer)
-        self.searcher = Searcher(self.db, self.vectorizer, self.upkeep.embed_later)
-        self.views = Views(self.db, self.searcher, self.vectorizer, self.upkeep.embed_later)
+        self.background = Background(self.db, self.launcher, self.vectorizer)
+        self.searcher = Searcher(self.db, self.vectorizer, self.background.embed_later)
+        self.views = Views(self.db, self.searcher, self.vectorizer, self.background.embed_later)
         self.many_users = False
         """Whether a run has named a user, as far as this process knows."""
-        weakref.finalize(self, self.upkeep.abandon).atexit = False
+        weakref.finalize(self, self.background.abandon).atexit = False
 
     @contextmanager
     def writing(self, scope: Scope, ticks: int = 1) -> Iterator[Change]:
@@ -74,11 +74,11 @@ class Backend:
         if for_graph:
             self.written(scope)
         elif drafts:
-            self.upkeep.embed_later(scope.key)
+            self.background.embed_later(scope.key)
 
     def written(self, scope: Scope) -> None:
         """Have a session's new rows embedded and put in the graph."""
-        self.upkeep.embed_later(scope.key)
+        self.background.embed_later(scope.key)
         self._wake()
 
     @contextmanager
@@ -136,7 +136,7 @@ class Backend:
     def close(self) -> None:
         if self.app_reader:
             self.app_reader.stop()
-        self.upkeep.stop()
+        self.background.stop()
         self.searcher.indexes.clear()
         self.views.clear()
         self.db.close()

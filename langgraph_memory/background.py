@@ -28,7 +28,7 @@ class _Interrupted(BaseException):
     """A long memory takes seconds to embed, and neither an exit nor a fork should wait for it."""
 
 
-class Upkeep(ForkAware):
+class Background(ForkAware):
     """Nothing depends on it for being right: `search` and `flush` do what it has not done yet."""
 
     pause_order = 0
@@ -128,7 +128,7 @@ class Upkeep(ForkAware):
         return True
 
 
-_running: weakref.WeakSet[Upkeep] = weakref.WeakSet()
+_running: weakref.WeakSet[Background] = weakref.WeakSet()
 
 
 @atexit.register

@@ -89,7 +89,7 @@ def zone(value: object) -> tzinfo:
         return value
     try:
         return UTC if value == "UTC" else ZoneInfo(str(value))
-    except (KeyError, ValueError, OSError):
+    except KeyError, ValueError, OSError:
         raise InvalidArgumentError(
             f"timezone must be an IANA name such as 'Europe/Lisbon', not {value!r:.80}"
         ) from None
@@ -104,7 +104,7 @@ def aware(value: Moment, what: str, zone: tzinfo = UTC, *, day_end: bool = False
             value = datetime.combine(value, time.max if day_end else time.min)
         value = value if value.tzinfo else value.replace(tzinfo=zone)
         value.astimezone(UTC)  # Fails for a time that could not be read back.
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         raise InvalidArgumentError(
             f"{what} must be a datetime, a date or ISO 8601 text, not {value!r:.80}"
         ) from None

@@ -18,7 +18,7 @@ from langgraph_memory.memories import reading
 from langgraph_memory.memories.session_ids import scope_of, scopes_of
 from langgraph_memory.session import Session
 from langgraph_memory.tokens import Tokens
-from langgraph_memory.twins import Steps, awaitable, blocking, twin
+from langgraph_memory.twins import Steps, blocking, twin
 from langgraph_memory.types import Status
 from langgraph_memory.worker import queue
 
@@ -89,7 +89,7 @@ class Memory:
         choice = chat.choose(given, model_options, instructions, entity_types)
         self._backend = Backend(chosen, embeddings, choice)
         if not background:
-            self._backend.upkeep.stop()
+            self._backend.background.stop()
         self._many_users = False
         self.shared = Session(self._backend, SHARED, timezone=self._timezone)
         """Knowledge that every session reads, and no agent tool changes."""
@@ -210,13 +210,15 @@ class Memory:
         """
         self._backend.vectorizer.load(progress, None if wait else 0)
 
-    def _reembed(self) -> Steps[None]:
+    @blocking
+    def reembed(self) -> Steps[None]:
         """Embed every memory again, and make this `Memory`'s embedder the store's."""
         self._backend.vectorizer.embedder.load()  # A failure must not cost the old vectors.
         self._backend.vectorizer.adopt()
         yield from self._backend.embed(None, queue.mark(self._backend.db, None))
 
-    def _flush(self, timeout: float | None = None, *, embed: bool = True) -> Steps[None]:
+    @blocking
+    def flush(self, timeout: float | None = None, *, embed: bool = True) -> Steps[None]:
         """Wait until earlier writes are embedded and in the graph, and deletes are purged.
 
         Args:
@@ -229,7 +231,8 @@ class Memory:
         """
         return self._backend.flush(None, timeout, embed=embed)
 
-    def _visualize(
+    @blocking
+    def visualize(
         self,
         path: str | PathLike[str],
         sessions: Iterable[Id] | None = None,
@@ -273,9 +276,9 @@ class Memory:
     async def __aexit__(self, *_: object) -> None:
         await self.aclose()
 
-    flush, aflush = blocking(_flush), awaitable(_flush)
-    reembed, areembed = blocking(_reembed), awaitable(_reembed)
-    visualize, avisualize = blocking(_visualize), awaitable(_visualize)
+    aflush = twin(flush)
+    areembed = twin(reembed)
+    avisualize = twin(visualize)
     asessions = twin(sessions)
     aload_embedder = twin(load_embedder)
     astatus = twin(status)
@@ -284,4 +287,6 @@ class Memory:
     aexport = twin(export)
     aimport_ = twin(import_)
     aimport_cognee = twin(import_cognee)
+    aexpect_many_users = twin(expect_many_users)
+    aexpects_many_users = twin(expects_many_users)
     aclose = twin(close)

@@ -89,8 +89,10 @@ class Tokens:
         """Revoke a token, given its id or the token itself. Its next request is refused."""
         start = _digest(id) if checks.name(id, "id").startswith(PREFIX) else id
         named = table.c.digest.startswith(start, autoescape=True)
-        if len(start) < _ID_LENGTH or not start.isalnum() or not self._db.change(
-            delete(table).where(named)
+        if (
+            len(start) < _ID_LENGTH
+            or not start.isalnum()
+            or not self._db.change(delete(table).where(named))
         ):
             raise NotFoundError("there is no such token; it may be revoked already")
 

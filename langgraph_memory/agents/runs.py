@@ -51,7 +51,7 @@ def runtime() -> "Runtime[Any]":
 
     try:
         return get_runtime() or Runtime()
-    except (RuntimeError, KeyError):
+    except RuntimeError, KeyError:
         return Runtime()
 
 

@@ -15,7 +15,7 @@ import logging
 import sys
 from collections.abc import Callable
 from functools import wraps
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
@@ -26,7 +26,6 @@ from langgraph_memory.errors import LangGraphMemoryError, NotFoundError, without
 
 __all__ = ["FAILED", "Run", "Timeout", "Wait", "Yes", "command", "confirm", "new_app"]
 
-F = TypeVar("F", bound=Callable[..., None])
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask for confirmation.")]
 Wait = Annotated[bool, typer.Option("--wait", help="Then wait, as `flush` does.")]
 Timeout = Annotated[float | None, typer.Option(help="The most seconds to wait.")]
@@ -103,7 +102,7 @@ def _parameters(options: Options, panel: str) -> list[inspect.Parameter]:
     ]
 
 
-def command(
+def command[F: Callable[..., None]](
     app: typer.Typer, name: str, *, session: bool = False, filters: bool = False
 ) -> Callable[[F], F]:
     """Add a command, whose first parameter is a `Run`, with the shared options that it takes."""

@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from langgraph_memory.cli import output, serving
+from langgraph_memory.cli import output
 from langgraph_memory.cli.common import Run, Yes, command, confirm, new_app
 from langgraph_memory.errors import LangGraphMemoryError, ModelError
 

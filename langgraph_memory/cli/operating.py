@@ -130,6 +130,7 @@ def worker(run: Run) -> None:
     for each in (signal.SIGTERM, signal.SIGINT):  # Until the worker has work to finish.
         signal.signal(each, lambda *_: sys.exit(0))
     from langgraph_memory.graph.engine import describe
+    from langgraph_memory.opening import open_database
     from langgraph_memory.worker import process
 
     log = logging.getLogger("langgraph_memory")
@@ -139,7 +140,7 @@ def worker(run: Run) -> None:
     run.closing.close()
     code = 0
     try:
-        process.run(run.settings)
+        process.run(open_database(run.settings.location), run.settings)
         log.info("stopped")
     except Exception as error:
         log.error("stopped: %s", describe(error))

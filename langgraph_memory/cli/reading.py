@@ -120,9 +120,7 @@ def history(run: Run, id: Annotated[str, Argument(help="An id from `list` or `se
 
 
 @command(app, "profile", session=True, filters=True)
-def profile(
-    run: Run, max_tokens: Annotated[int, Option(help="The budget for it.")] = 1000
-) -> None:
+def profile(run: Run, max_tokens: Annotated[int, Option(help="The budget for it.")] = 1000) -> None:
     """Print what an assistant is always told of a user."""
     session = run.session()
     _by_meaning(run)

@@ -8,7 +8,6 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from langgraph_memory.cli import output
 from langgraph_memory.cli.common import Run, command, new_app
 from langgraph_memory.errors import InvalidArgumentError, LangGraphMemoryError, ModelError
 
@@ -102,7 +101,9 @@ def mcp(run: Run) -> None:
 @command(token_app, "create")
 def create(
     run: Run,
-    session: Annotated[str | None, Option("--session", "-s", help="The session it reaches.")] = None,
+    session: Annotated[
+        str | None, Option("--session", "-s", help="The session it reaches.")
+    ] = None,
     admin: Annotated[bool, Option("--admin", help="Let it name any session instead.")] = False,
     name: Annotated[str | None, Option(help="A reminder of who or what uses it.")] = None,
 ) -> None:
@@ -118,7 +119,13 @@ def list_(run: Run) -> None:
     """List the tokens, without their secrets."""
     tokens = run.memory().tokens.list()
     rows = (
-        (each.id, "admin" if each.admin else "session", each.session_id or "", each.name or "", f"{each.created_at:%Y-%m-%d}")
+        (
+            each.id,
+            "admin" if each.admin else "session",
+            each.session_id or "",
+            each.name or "",
+            f"{each.created_at:%Y-%m-%d}",
+        )
         for each in tokens
     )
     run.show_table(tokens, ("id", "kind", "session", "name", "created"), rows)

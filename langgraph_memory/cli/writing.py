@@ -101,18 +101,9 @@ def ingest(
     metadata: Metadata = None,
     wait: Wait = False,
 ) -> None:
-<<<<<<< HEAD
-    """Load text, Markdown, CSV, JSON, HTML and PDF files as passages."""
-    from langgraph_memory.files.finding import find
-    from langgraph_memory.types import IngestReport
-
-    found = [Path(each.name) for each in find(paths) if not each.skipped]
-    if not any(path.exists() for path in found):
-=======
     """Load documents as passages. Each replaces an earlier one of the same name."""
     given = [sys.stdin.buffer if str(each) == "-" else each.expanduser() for each in paths]
     if all(isinstance(each, Path) and not each.exists() for each in given):
->>>>>>> d85f2ed (wip)
         raise NotFoundError(f"found no file to load at {', '.join(map(str, paths))}")
     if Path("-") in paths and not name:
         raise InvalidArgumentError("a document from stdin needs a --name, such as prices.csv")

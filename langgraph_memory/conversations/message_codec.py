@@ -44,7 +44,7 @@ def parse(given: Any) -> list[BaseMessage]:
             each if role_of(each) else convert_to_messages([(each.role, each.content)])[0]  # type: ignore[attr-defined]
             for each in convert_to_messages([given] if single else given)
         ]
-    except (TypeError, ValueError, KeyError, AttributeError, NotImplementedError):
+    except TypeError, ValueError, KeyError, AttributeError, NotImplementedError:
         raise InvalidArgumentError(
             "expected user, assistant, tool or system messages: LangChain's, (role, text) pairs, "
             "or dicts with a role and a content"

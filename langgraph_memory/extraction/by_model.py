@@ -170,7 +170,7 @@ class Batch:
         if not self._passed_probe:
             try:
                 self._call([Part(_PROBE, _PROBE.text)], [])
-            except (MalformedError, TooLargeError):
+            except MalformedError, TooLargeError:
                 return False
             except ModelError as error:
                 raise ModelUnavailableError(str(error), getattr(error, "wait", None)) from None

@@ -108,7 +108,7 @@ class Model:
         try:
             # LangChain's own parser completes JSON that was cut off, and so hides the cut.
             return parse_json_markdown(answer.text, parser=partial(json.loads, strict=False))
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             raise MalformedError(f"the model {self.title} gave a malformed answer") from None
 
     def _bound_to(self, schema: dict[str, Any]) -> Runnable[Any, Any]:
@@ -118,7 +118,7 @@ class Model:
         strict = {"strict": True} if "OpenAI" in type(chat).__name__ else {}
         try:
             return chat.with_structured_output(schema, include_raw=True, **strict)
-        except (NotImplementedError, ValueError, TypeError):
+        except NotImplementedError, ValueError, TypeError:
             raise NoSchemaError from None
 
     def _call(

@@ -45,7 +45,7 @@ def check_name(name: str, provider: str | None = None) -> str:
     try:
         model, provider = _parse_model(name, provider)
         package = _BUILTIN_PROVIDERS[provider][0].partition(".")[0]
-    except (ValueError, KeyError):
+    except ValueError, KeyError:
         model = ""
     if not model.strip() or provider is None:
         raise BadModelError(

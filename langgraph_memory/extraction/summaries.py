@@ -77,7 +77,7 @@ def _fitting(model: Model, newest_first: list[Source]) -> list[Source]:
 def _summarise_thread(model: Model, session: str, turns: list[Source]) -> None:
     try:
         answer = model.json(_INSTRUCTIONS, "\n".join(map(prompts.turn_block, turns)), _SCHEMA)
-    except (FilteredError, MalformedError, TooLargeError):
+    except FilteredError, MalformedError, TooLargeError:
         return
     written = text_of(answer.get("summary")) if isinstance(answer, dict) else ""
     said = [f"{turn.author or ''} {prompts.turn_text(turn)}" for turn in turns]

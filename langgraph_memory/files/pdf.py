@@ -64,7 +64,7 @@ def _check_streams(reader: pypdf.PdfReader) -> None:
                     size += len(item.get_data())
             except pypdf.errors.LimitReachedError as error:
                 raise UnreadableError("a part of it unpacks to over the limit of 75 MB") from error
-            except (pypdf.errors.PyPdfError, NotImplementedError):
+            except pypdf.errors.PyPdfError, NotImplementedError:
                 continue  # The pages may not need this object.
             check_unpacked_size(size)
 

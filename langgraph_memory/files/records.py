@@ -3,14 +3,13 @@
 import json
 import re
 from collections.abc import Iterator
-from typing import TypeAlias
 
 from langgraph_memory.files.plain import unfenced_text_of
 from langgraph_memory.files.splitting import CONTEXT_CHARS, PASSAGE_CHARS, clip, split_record
 from langgraph_memory.files.text import UnreadableError
 
 # An object is a tuple of pairs, so a repeated key loses nothing; a number keeps its spelling.
-_Value: TypeAlias = "tuple[tuple[str, _Value], ...] | list[_Value] | str | bool | None"
+type _Value = "tuple[tuple[str, _Value], ...] | list[_Value] | str | bool | None"
 _DECODER = json.JSONDecoder(
     object_pairs_hook=tuple, parse_float=str, parse_int=str, parse_constant=str, strict=False
 )

@@ -40,7 +40,7 @@ def converting(kind: str) -> Iterator[None]:
     """Blame the file for a failure in a converter, which may raise nearly any type."""
     try:
         yield
-    except (UnreadableError, MemoryError):
+    except UnreadableError, MemoryError:
         raise
     except Exception as error:
         raise UnreadableError(f"it is not a valid {kind} ({error!s:.200})") from error

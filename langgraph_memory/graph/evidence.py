@@ -8,7 +8,7 @@ from sqlalchemy import select
 
 from langgraph_memory.extraction.answering import Passage
 from langgraph_memory.graph import parts
-from langgraph_memory.graph.parts import SUMMARY, Part
+from langgraph_memory.graph.parts import Part
 from langgraph_memory.graph.tables import graph_parts, graph_vectors
 from langgraph_memory.ledger.database import Database
 from langgraph_memory.ledger.sessions import Scope, changing

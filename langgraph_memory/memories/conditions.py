@@ -32,7 +32,7 @@ def number(value: Any) -> float | None:
     """The number that a value is or spells, if any."""
     try:
         spelled = float(value)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         return None
     if not isfinite(spelled):
         return None

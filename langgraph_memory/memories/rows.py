@@ -8,12 +8,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from functools import lru_cache
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 from langgraph_memory import checks
 from langgraph_memory.types import Kind, Origin, Record
 
-T = TypeVar("T")
 Values = dict[str, Any]
 """Columns of `memories` or `history`, by name."""
 
@@ -121,7 +120,7 @@ def position_of(memory_id: object) -> int | None:
     return None
 
 
-def pages(values: Iterable[T]) -> Iterator[list[T]]:
+def pages[T](values: Iterable[T]) -> Iterator[list[T]]:
     """Lists that are short enough for SQL's IN."""
     remaining = iter(values)
     while page := list(islice(remaining, 1_000)):

@@ -73,7 +73,7 @@ def period_of(question: str, now: datetime) -> Period:
     for found in matches:
         try:
             start, end = _bounds(found, today, year)
-        except (ValueError, OverflowError):  # 30 February, or a year beyond the calendar.
+        except ValueError, OverflowError:  # 30 February, or a year beyond the calendar.
             continue
         sides = {
             "before": (None, start),

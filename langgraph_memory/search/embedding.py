@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 __all__ = ["DIMENSIONS", "MODEL", "Between", "Embedder", "EmbeddingsLike", "cache_dir", "download"]
 
-EmbeddingsLike: TypeAlias = "Embeddings | Callable[[list[str]], Any] | str | os.PathLike[str]"
+type EmbeddingsLike = "Embeddings | Callable[[list[str]], Any] | str | os.PathLike[str]"
 
 DIMENSIONS = 384
 """The width of the default model's vectors."""

@@ -84,7 +84,9 @@ def delete_many(session: ChosenSession, body: Deletion) -> dict[str, int]:
     filters = body.given("ids")
     if (body.ids is None) == (not filters):
         raise InvalidArgumentError("pass either ids or filters")
-    return {"deleted": session.delete_where(**filters) if filters else session.delete(*body.ids or ())}
+    return {
+        "deleted": session.delete_where(**filters) if filters else session.delete(*body.ids or ())
+    }
 
 
 @router.get("/memories/{id}")

@@ -3,15 +3,13 @@
 import asyncio
 from collections.abc import Callable, Coroutine, Generator
 from functools import wraps
-from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from langchain_core.runnables import Runnable
 
-P = ParamSpec("P")
-T = TypeVar("T")
 
-Calls = Generator[tuple["Runnable[Any, Any]", Any], Any, T]
+type Calls[T] = Generator[tuple["Runnable[Any, Any]", Any], Any, T]
 """Work that yields a runnable and its input, and gets back the output or the exception."""
 
 
@@ -23,7 +21,7 @@ def _step(resume: Callable[[Any], Any], value: object) -> tuple[Any, Any]:
     return runnable, given
 
 
-def invoking(work: Callable[P, Calls[T]]) -> Callable[P, T]:
+def invoking[**P, T](work: Callable[P, Calls[T]]) -> Callable[P, T]:
     """The sync form."""
 
     @wraps(work)
@@ -41,7 +39,7 @@ def invoking(work: Callable[P, Calls[T]]) -> Callable[P, T]:
     return run
 
 
-def ainvoking(work: Callable[P, Calls[T]]) -> Callable[P, Coroutine[Any, Any, T]]:
+def ainvoking[**P, T](work: Callable[P, Calls[T]]) -> Callable[P, Coroutine[Any, Any, T]]:
     """The async form. The work's own code runs on a thread, and a model's call holds none."""
 
     @wraps(work)

@@ -42,7 +42,7 @@ class Skills:
     def _changing(self, ticks: int = 1) -> Iterator[Change]:
         with changing(self._db, SKILLS, ticks) as change:
             yield change
-        self._backend.upkeep.embed_later(SKILLS.key)
+        self._backend.background.embed_later(SKILLS.key)
 
     def _one(self, missing: str, change: Change | None, statement: Any, **given: Any) -> Any:
         read = change.connection.execute if change else self._db.rows

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, TypeVar, Union
+from typing import TYPE_CHECKING, Any, Union
 
 from pydantic import BaseModel, ValidationError
 
@@ -16,7 +16,6 @@ if TYPE_CHECKING:
 
 Model = Union["Runnable[Any, Any]", str]
 """A LangChain chat model, or a name such as "openai:gpt-4o-mini"."""
-S = TypeVar("S", bound=BaseModel)
 
 
 @contextmanager
@@ -55,7 +54,7 @@ def unsupported(error: Exception) -> bool:
     return refused or isinstance(error, NotImplementedError)
 
 
-def ask(model: Model, schema: type[S], instructions: str, data: str) -> Calls[S]:
+def ask[S: BaseModel](model: Model, schema: type[S], instructions: str, data: str) -> Calls[S]:
     """Have a model fill in `schema`.
 
     Raises:

@@ -53,7 +53,7 @@ def _compile(wanted: object) -> Test:
 def _number(value: Any) -> float | None:
     try:
         return value if isinstance(value, int) else float(value)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return None
 
 

@@ -141,7 +141,7 @@ class MemoryStore(BaseStore):
         backend = self._who.memory._backend
         for scope in {put.scope for put in puts.values() if put.draft}:
             if scope == NO_SESSION:
-                backend.upkeep.embed_later(scope.key)
+                backend.background.embed_later(scope.key)
             else:
                 backend.written(scope)
         if len(puts) < len(writes):

@@ -100,7 +100,9 @@ class Merger:
         versions = self._sessions[change.session]
         if table is messages:
             for row in group:
-                row["shown"] = row["shown"] and " ".join(map(versions.id_here, row["shown"].split()))
+                row["shown"] = row["shown"] and " ".join(
+                    map(versions.id_here, row["shown"].split())
+                )
         if table not in (promotions, citations, items):
             return group
         names = ("position", "source") if table is citations else ("position",)

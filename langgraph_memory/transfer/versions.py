@@ -148,7 +148,9 @@ class Versions:
         if memory["origin"] == "item":  # A LangGraph store keeps no old values.
             return
         own = (history.c.session == change.session) & (history.c.id == memory["id"])
-        known = [dict(row) for row in change.connection.execute(select(history).where(own)).mappings()]
+        known = [
+            dict(row) for row in change.connection.execute(select(history).where(own)).mappings()
+        ]
         had = {(row["text"], round(row["at"], 3)) for row in known}
         owner = {"session": change.session, "id": memory["id"]}
         new = [row | owner for row in versions if (row["text"], round(row["at"], 3)) not in had]

@@ -83,7 +83,8 @@ class Conversion:
         last = {old["id"]: old for old in self._history if old["id"] not in self._versions}
         return [
             # It is too dangerous to believe a model that says an allergy no longer holds.
-            old | {"key": None, "superseded_by": None if is_about_health(old["text"]) else successor}
+            old
+            | {"key": None, "superseded_by": None if is_about_health(old["text"]) else successor}
             for old in last.values()
             if (successor := old["successor"]) in self._versions
         ]

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 from sqlalchemy import select
 
@@ -42,7 +42,6 @@ MOST_TRIES = 5
 NOTHING_STORED = "No memory is stored yet."
 _KEPT_CHANGING = "the memories kept changing while cognee read them; try again, or search"
 
-T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 
@@ -222,7 +221,7 @@ class GraphReader:
 
         return self._from_server(keys[:1], keys[1:], read)
 
-    def _from_server(
+    def _from_server[T](
         self,
         own: Sequence[str],
         others: Sequence[str],

@@ -21,6 +21,7 @@ from langgraph_memory.worker import queue, workers
 TRUST_SECONDS = 1.0
 """How long a worker that was seen is taken to be there. An idle one stays for longer."""
 INSIST_SECONDS = 60
+_MAIN = "langgraph_memory.worker_main"
 _PROVIDER_VARIABLE = re.compile(r"API_KEY|BASE_URL|API_BASE|ENDPOINT|_HOST$|^AWS_|^GOOGLE_")
 
 
@@ -140,7 +141,7 @@ class Launcher(ForkAware):
         self.release()
         paths = [os.environ.get("PYTHONPATH"), str(Path(__file__).parents[2])]
         self._child = subprocess.Popen(
-            [sys.executable, "-P", "-m", __package__, self._setup(), "wait" if wait else "try"],
+            [sys.executable, "-P", "-m", _MAIN, self._setup(), "wait" if wait else "try"],
             env={
                 **os.environ,
                 **self._settings.environment(),

@@ -19,7 +19,6 @@ from langgraph_memory.errors import StoreError
 from langgraph_memory.graph.engine import describe
 from langgraph_memory.ledger import scrubbing
 from langgraph_memory.ledger.database import Database
-from langgraph_memory.opening import open_database
 from langgraph_memory.ledger.tables import store
 from langgraph_memory.settings import Settings
 from langgraph_memory.worker import workers
@@ -33,6 +32,7 @@ log = logging.getLogger(__name__)
 
 
 def run(
+    db: Database,
     settings: Settings,
     *,
     setup: str | None = None,
@@ -42,7 +42,8 @@ def run(
     """Be the store's worker. This takes the process over: cognee changes its global state.
 
     Args:
-        settings: Where the store and its graph are.
+        db: The ledger.
+        settings: Where the graph is.
         setup: Set by an app that starts the worker; see `Launcher`.
         orphaned: Set once that app has gone. Without it, the worker runs until SIGTERM.
         patience: Seconds to wait for another worker's lock; negative for no limit.
@@ -50,9 +51,6 @@ def run(
     os.umask(0o077)
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     sys.setswitchinterval(SWITCH_SECONDS)
-    if not settings.on_postgres and orphaned and not Path(settings.location).is_dir():
-        return
-    db = open_database(settings.location)
     lock, loop = worker_lock(db), asyncio.new_event_loop()
     # Workers that an operator starts share a Postgres ledger, by leases.
     alone = orphaned is not None or db.dialect.one_writer

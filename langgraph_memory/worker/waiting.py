@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
-from typing import TypeVar
 
 from langgraph_memory import checks
 from langgraph_memory.errors import GraphError, WaitTimeoutError
@@ -21,8 +20,6 @@ from langgraph_memory.worker.requests import Question, Reply
 NO_WORKER_SECONDS = 60
 MOST_CRASHES = 6
 HURRY_EVERY = 0.5
-
-T = TypeVar("T")
 
 
 class Wait:
@@ -109,7 +106,7 @@ class Wait:
             finally:
                 requests.withdraw(self._db, request)
 
-    def called(self, call: Callable[[], T]) -> Steps[T]:
+    def called[T](self, call: Callable[[], T]) -> Steps[T]:
         """Run a slow call on a thread of its own, so that the timeout and cancelling still work."""
         outcome: Future[T] = Future()
 

@@ -39,7 +39,7 @@ def test_only_the_users_words_are_promoted(alice):
 
 @pytest.mark.parametrize("rival", [False, True])
 def test_a_turn_keeps_its_searchs_vectors_unless_the_embedder_has_changed(memory, location, rival):
-    memory._backend.upkeep.stop()
+    memory._backend.background.stop()
     session, asked = memory.default, "Where do my bees spend the winter?"
     session.add("I keep bees")
     session.search(asked)
@@ -68,7 +68,7 @@ def test_the_clock_promotes_a_quiet_thread(alice):
 
 
 def test_a_worker_promotes_a_quiet_thread_with_no_app(memory, alice, location):
-    memory._backend.upkeep.stop()
+    memory._backend.background.stop()
     alice.conversation("t", promote=timedelta(seconds=0.05)).append(TOLD)
     assert alice.list() == []
     with ending([start_worker(location)]):

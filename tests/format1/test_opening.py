@@ -172,7 +172,12 @@ def test_an_upgrade_that_is_killed_at_any_statement_loses_nothing(folder):
         )
         Memory(sys.argv[1], worker="external")
     """
-    for statement in ("ALTER TABLE messages", "INSERT INTO messages", "DROP TABLE old_st", "VACUUM"):
+    for statement in (
+        "ALTER TABLE messages",
+        "INSERT INTO messages",
+        "DROP TABLE old_st",
+        "VACUUM",
+    ):
         assert subprocess.run([sys.executable, "-c", script, folder, statement]).returncode == 9
     with Memory(folder, worker="external") as memory:
         check_whole(memory)

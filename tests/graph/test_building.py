@@ -107,7 +107,9 @@ def test_odd_extractions_are_taken(graph_memory, user):
     add_with_facts(session, "odd", facts, [*dates, Entity(name="n", type="")])
     add_with_facts(session, "chain", [(f"n{n}", "knows", f"n{n + 1}") for n in range(400)])
     for mode in get_args(AskMode):
-        assert "odd" in [hit.text for hit in session.ask("odd", mode=mode, only_context=True).sources]
+        assert "odd" in [
+            hit.text for hit in session.ask("odd", mode=mode, only_context=True).sources
+        ]
 
 
 def test_a_fact_stays_for_as_long_as_any_memory_states_it(graph_memory, user):

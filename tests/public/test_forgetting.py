@@ -73,7 +73,10 @@ def test_deleting_ten_memories_of_a_long_chat_removes_ten_messages(ann):
     assert expected.keys() - left.keys() == {f"q{number}" for number in doomed}
     for number in doomed:
         assert f"PX{number:04}" not in repr(left)
-        assert left[f"a{number + 1}"] == f"I have noted parcel PX{number + 1:04}, which follows {MASK}."
+        assert (
+            left[f"a{number + 1}"]
+            == f"I have noted parcel PX{number + 1:04}, which follows {MASK}."
+        )
     changed = {id for id, text in left.items() if text != expected[id]}
     assert changed == {f"a{number + step}" for number in doomed for step in (0, 1)}
     assert ann.count() == 167
@@ -102,7 +105,10 @@ def test_a_delete_masks_replies_only_where_the_memory_was_shown(memory, ann):
     exchange(memory, "ann", "after", "What is my locker code?", "Use 48213, then turn the key.")
     exchange(memory, "bob", "t", "Which postcode is Lakeside?", "It is 48213.")
     ann.delete(code.id)
-    assert transcript(ann, "after") == ["What is my locker code?", f"Use {MASK}, then turn the key."]
+    assert transcript(ann, "after") == [
+        "What is my locker code?",
+        f"Use {MASK}, then turn the key.",
+    ]
     assert transcript(ann, "before")[1] == transcript(memory.session("bob"))[1] == "It is 48213."
 
 

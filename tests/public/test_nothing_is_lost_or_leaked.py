@@ -38,7 +38,10 @@ class RandomModel(ScriptedChatModel):
     def with_structured_output(self, schema, **_):
         def answer(messages):
             chance = random.Random(len(str(messages)))
-            scraps = [*re.findall(r'"text": "([^"]*)"', str(messages)), *CODE.findall(str(messages))]
+            scraps = [
+                *re.findall(r'"text": "([^"]*)"', str(messages)),
+                *CODE.findall(str(messages)),
+            ]
             words = ["e1", "null", "", "user", "is", INVENTION, *scraps]
             return AIMessage(json.dumps(fill(schema, chance, words)))
 
@@ -177,7 +180,9 @@ def test_no_sequence_of_calls_loses_changes_or_leaks_anything(location, tmp_path
             who.session.flush()
             who.session.improve()
             asked = who.session.ask("What is my locker code?", only_context=True)
-            assert codes_in([asked, who.session.graph()]) <= (who.codes | shared_codes) - self.deleted
+            assert (
+                codes_in([asked, who.session.graph()]) <= (who.codes | shared_codes) - self.deleted
+            )
             assert INVENTION not in repr(asked)
 
         def teardown(self):

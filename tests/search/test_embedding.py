@@ -13,7 +13,6 @@ from langgraph_memory.errors import ModelError
 from langgraph_memory.search.embedding import DIMENSIONS, Embedder
 from tests.fastembed_model import fastembed_model
 
-
 IMPORTS = """
 from langgraph_memory.errors import ModelError
 from langgraph_memory.search.embedding import Embedder, download

@@ -51,7 +51,7 @@ def rows_read(db):
 def test_a_session_that_has_grown_is_not_scanned(small_sessions):
     with new_database() as url, Memory(url, worker="external") as memory:
         db, large = memory._backend.db, memory.session("large")
-        memory._backend.upkeep.stop()  # Its reads would be counted.
+        memory._backend.background.stop()  # Its reads would be counted.
         for name in range(small_sessions):
             memory.session(name).conversation("t").append(turns(1))
         if small_sessions:
@@ -74,7 +74,7 @@ def test_a_session_that_has_grown_is_not_scanned(small_sessions):
 def test_a_list_reads_rows_by_its_own_length_and_not_by_the_sessions(tmp_path, count):
     with new_database() as url, Memory(url, worker="external") as memory:
         db, large, path = memory._backend.db, memory.session("large"), tmp_path / "small.jsonl"
-        memory._backend.upkeep.stop()
+        memory._backend.background.stop()
         store = MemoryStore(memory, session_of=lambda namespace: namespace[0])
         store.batch(PutOp(("large",), str(n), {"n": n}, index=False) for n in range(BULK))
         large.conversation("t").append(turns(2 * BULK))
@@ -100,7 +100,7 @@ def test_a_table_that_grows_by_single_writes_is_analysed_once_it_has_doubled():
             chat.append(turns(20))
         analyses = "SELECT relname, analyze_count FROM pg_stat_user_tables WHERE analyze_count > 0"
         eventually(lambda: sql(url, analyses), seconds=30)
-        memory._backend.upkeep.stop()
+        memory._backend.background.stop()
         memory._backend.db.replan()
         [(table, count)] = sql(url, analyses)
         memory._backend.db.replan()

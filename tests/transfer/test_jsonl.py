@@ -473,7 +473,7 @@ def test_an_import_that_was_cut_short_is_finished_by_the_next(memory, other, tmp
 
 def test_memory_use_does_not_follow_the_size_of_the_file(memory, other, file):
     for each in (memory, other):
-        each._backend.upkeep.stop()
+        each._backend.background.stop()
     memory.default.add_many([f"{n} " + "x" * 100_000 for n in range(300)])
     tracemalloc.start()
     try:

@@ -1,12 +1,14 @@
-"""The worker process that an app starts: `python -m langgraph_memory.worker SETUP try|wait`."""
+"""The worker process that an app starts: `python -m langgraph_memory.worker_main SETUP try|wait`."""
 
 import os
 import sys
 import threading
 import time
 import traceback
+from pathlib import Path
 
 from langgraph_memory import settings
+from langgraph_memory.opening import open_database
 from langgraph_memory.worker.process import run
 
 LOW_PRIORITY = 10
@@ -38,7 +40,10 @@ def main(setup: str, patience: str) -> None:
         os.nice(LOW_PRIORITY)
     orphaned = threading.Event()
     threading.Thread(target=watch_app, args=[orphaned], daemon=True).start()
-    run(settings.load(), setup=setup, orphaned=orphaned, patience=600 if patience == "wait" else 1)
+    chosen, seconds = settings.load(), 600 if patience == "wait" else 1
+    if chosen.on_postgres or Path(chosen.location).is_dir():  # If not, the store was removed.
+        db = open_database(chosen.location)
+        run(db, chosen, setup=setup, orphaned=orphaned, patience=seconds)
 
 
 if __name__ == "__main__":
