@@ -15,7 +15,7 @@ from langgraph_memory import checks
 from langgraph_memory.conversations import promotion
 from langgraph_memory.conversations.tables import messages, promotions, readers
 from langgraph_memory.conversations.threads import REMOVED
-from langgraph_memory.extraction.outdating import is_about_health
+from langgraph_memory.extraction import kinds
 from langgraph_memory.files.tables import files
 from langgraph_memory.memories import rows
 from langgraph_memory.memories.rows import Values
@@ -23,6 +23,7 @@ from langgraph_memory.memories.tables import VERSION, history, memories
 from langgraph_memory.upgrade import format1
 
 _PAGE = 64
+_SAFETY = 0.3
 
 
 class Conversion:
@@ -82,11 +83,9 @@ class Conversion:
         """The last version of each memory that had been moved into another's history."""
         last = {old["id"]: old for old in self._history if old["id"] not in self._versions}
         return [
-            # It is too dangerous to believe a model that says an allergy no longer holds.
-            old
-            | {"key": None, "superseded_by": None if is_about_health(old["text"]) else successor}
+            old | {"key": None, "superseded_by": _believed_successor(old)}
             for old in last.values()
-            if (successor := old["successor"]) in self._versions
+            if old["successor"] in self._versions
         ]
 
     def _dropped(self) -> Iterator[Values]:
@@ -169,6 +168,12 @@ class Conversion:
         own = {"id": f"{message['digest'][:10]}{position:014x}", "version": 1, "graph": False}
         yield memories, draft | own | {"model": message["model"], "facts": None}
         yield promotions, {"digest": message["digest"], "position": position}
+
+
+def _believed_successor(old: Values) -> str | None:
+    """It is too dangerous to believe an unchecked model that an allergy has stopped mattering."""
+    is_about_safety = kinds.read_memory(old["text"], "add", None).traits.safety > _SAFETY
+    return None if is_about_safety else str(old["successor"])
 
 
 def _body(message: Values) -> Any:
