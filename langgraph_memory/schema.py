@@ -11,11 +11,11 @@ from langgraph_memory.extraction import tables as extraction
 from langgraph_memory.files import tables as files
 from langgraph_memory.files.sources import forgetting_passages
 from langgraph_memory.graph import tables as graph
+from langgraph_memory.items import tables as items
 from langgraph_memory.ledger.tables import metadata
 from langgraph_memory.memories import tables as memories
 from langgraph_memory.memories.forgetting import Listener, listeners
 from langgraph_memory.skills import tables as skills
-from langgraph_memory.store import tables as store
 from langgraph_memory.worker import tables as worker
 
 listeners.append(Listener(forgetting_passages))
@@ -27,9 +27,9 @@ __all__ = [
     "extraction",
     "files",
     "graph",
+    "items",
     "memories",
     "metadata",
     "skills",
-    "store",
     "worker",
 ]

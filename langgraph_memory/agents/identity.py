@@ -2,17 +2,15 @@
 
 import enum
 import re
-import threading
 import uuid
 from collections.abc import Callable, Iterable
 from itertools import chain
 from typing import Any, Self
 
-from langgraph_memory import settings
 from langgraph_memory.agents import runs
 from langgraph_memory.checks import Id
+from langgraph_memory.defaults import default_memory
 from langgraph_memory.errors import IdentityError, InvalidArgumentError
-from langgraph_memory.forking import ForkAware
 from langgraph_memory.memories.session_ids import scope_of, scopes_of
 from langgraph_memory.memory import Memory
 from langgraph_memory.session import Session
@@ -101,28 +99,6 @@ def _sign_of_many_users(runtime: object) -> str | None:
         if _USER_LIKE_KEY.fullmatch(re.sub(r"[_ -]", "", str(key).lower())):
             return f"its state has {key!r}"
     return None
-
-
-class _Defaults(ForkAware):
-    """One `Memory` for each set of default settings."""
-
-    def __init__(self) -> None:
-        self._open: dict[settings.Settings, Memory] = {}
-        super().__init__()
-
-    def _reset(self) -> None:
-        self._lock = threading.Lock()
-
-    def get(self) -> Memory:
-        chosen = settings.load()
-        with self._lock:
-            known = self._open.get(chosen)
-            if known is None or known.closed:
-                known = self._open[chosen] = Memory()
-            return known
-
-
-default_memory = _Defaults().get
 
 
 class Identity:

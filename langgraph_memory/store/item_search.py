@@ -8,10 +8,10 @@ from langgraph.store.base import SearchOp
 from langgraph_memory import checks
 from langgraph_memory.backend import Backend
 from langgraph_memory.errors import InvalidArgumentError
+from langgraph_memory.items.storage import Items, Stored
 from langgraph_memory.memories.filters import Filters
 from langgraph_memory.store.item_filters import compile_filter, needle
 from langgraph_memory.store.item_values import decode, labels_of, path_of
-from langgraph_memory.store.items import Items, Stored
 
 Scores = dict[tuple[str, int | None], float]
 """By a memory's session and position, best first."""

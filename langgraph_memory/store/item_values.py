@@ -10,8 +10,8 @@ from langgraph.store.base import GetOp, get_text_at_path, validate_op_namespace
 
 from langgraph_memory import checks
 from langgraph_memory.errors import InvalidArgumentError
+from langgraph_memory.items.storage import PATH_BYTES, address
 from langgraph_memory.memories import rows
-from langgraph_memory.store.items import PATH_BYTES, address
 
 Fields = Sequence[str] | Literal[False]
 

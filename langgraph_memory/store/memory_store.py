@@ -20,15 +20,15 @@ from langgraph.store.base import (
 )
 
 from langgraph_memory import checks
-from langgraph_memory.agents.identity import Identity
+from langgraph_memory.defaults import default_memory
 from langgraph_memory.errors import InvalidArgumentError
+from langgraph_memory.items.storage import NO_SESSION, Items, Put, Stored, address
 from langgraph_memory.memories.rows import moment
 from langgraph_memory.memories.session_ids import scope_of
 from langgraph_memory.memory import Memory
 from langgraph_memory.store import item_values as values
 from langgraph_memory.store.item_filters import fits
 from langgraph_memory.store.item_search import bounds, search
-from langgraph_memory.store.items import NO_SESSION, Items, Put, Stored, address
 from langgraph_memory.twins import twin
 
 SWEEP_MINUTES = 1
@@ -68,13 +68,13 @@ class MemoryStore(BaseStore):
                 )
             index = index.get("fields") or None
         self._fields = values.check_fields(["$"] if index is None else index)
-        self._who, self._session_of = Identity(memory=memory), session_of
+        self._given, self._session_of = memory, session_of
         self.ttl_config = ttl
         self._next_sweep = 0.0
 
     @cached_property
     def _items(self) -> Items:
-        backend = self._who.memory._backend
+        backend = (self._given or default_memory())._backend
         return Items(backend.db, backend.settings)
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
@@ -94,7 +94,7 @@ class MemoryStore(BaseStore):
                 writes[address(path, key)] = self._put(path, key, op)
                 results.append(None)
             elif isinstance(op, SearchOp):
-                found = search(self._who.memory._backend, self._items, op)
+                found = search((self._given or default_memory())._backend, self._items, op)
                 results.append([_search_item(*each) for each in found])
                 used += (row for row, _ in found if row.ttl and op.refresh_ttl)
             elif isinstance(op, ListNamespacesOp):
@@ -138,7 +138,7 @@ class MemoryStore(BaseStore):
             self.sweep_ttl()
         puts = {at: put for at, put in writes.items() if put}
         self._items.write(puts, [at for at in writes if at not in puts])
-        backend = self._who.memory._backend
+        backend = (self._given or default_memory())._backend
         for scope in {put.scope for put in puts.values() if put.draft}:
             if scope == NO_SESSION:
                 backend.background.embed_later(scope.key)

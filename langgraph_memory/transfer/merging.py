@@ -7,13 +7,13 @@ from sqlalchemy import Connection, Table, delete, select, update
 
 from langgraph_memory.backend import Backend
 from langgraph_memory.conversations.tables import messages, promotions
+from langgraph_memory.items.storage import NO_SESSION
+from langgraph_memory.items.tables import items
 from langgraph_memory.ledger import sessions
 from langgraph_memory.ledger.sessions import Change, Scope
 from langgraph_memory.memories import columns, forgetting
 from langgraph_memory.memories.rows import Values
 from langgraph_memory.memories.tables import citations, history, memories
-from langgraph_memory.store.items import NO_SESSION
-from langgraph_memory.store.tables import items
 from langgraph_memory.transfer.lines import Line
 from langgraph_memory.transfer.versions import Versions, find
 

@@ -20,6 +20,7 @@ from sqlalchemy import (
     update,
 )
 
+from langgraph_memory.items.tables import items
 from langgraph_memory.ledger import sessions
 from langgraph_memory.ledger.database import Database
 from langgraph_memory.ledger.prepared import Prepared
@@ -28,7 +29,6 @@ from langgraph_memory.memories import forgetting, rows, writing
 from langgraph_memory.memories.rows import Values
 from langgraph_memory.memories.tables import memories
 from langgraph_memory.settings import Settings
-from langgraph_memory.store.tables import items
 
 NO_SESSION = Scope("items")
 """Holds the items that belong to no session. No id names it, and the worker never takes it."""

@@ -1,0 +1,1 @@
+"""The items of a LangGraph store, as rows of the ledger."""
