@@ -1,7 +1,8 @@
 """Reads a memory's entities and facts with no language model."""
 
-from langgraph_memory.extraction import mentions, stated
+from langgraph_memory.extraction import stated
 from langgraph_memory.extraction.stated import Relation
+from langgraph_memory.search import mentions
 from langgraph_memory.types import Entity, Extraction, Fact
 
 USER = "user"

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import regex
 
-from langgraph_memory.extraction.mentions import NAME, is_name, without_openers
+from langgraph_memory.search.mentions import NAME, is_name, without_openers
 from langgraph_memory.search.words import STOP_WORDS
 from langgraph_memory.types import Entity
 

@@ -10,13 +10,12 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from langgraph_memory.extraction.by_patterns import READ, extract
 from langgraph_memory.memories.filters import Filters
 from langgraph_memory.memories.reading import SAME
 from langgraph_memory.memories.rows import position_of
 from langgraph_memory.search.entry import Entry, Vectors, titled
 from langgraph_memory.search.matrix import Matrix, with_room
-from langgraph_memory.search.names import Role, name_postings
+from langgraph_memory.search.names import READ, Role, name_postings, names_in_facts, names_in_text
 from langgraph_memory.search.postings import Postings
 from langgraph_memory.search.words import Ints, Trait, analyse
 
@@ -267,16 +266,16 @@ class Index:
             self[column][rows] = np.bincount(counted, minlength=len(page))
 
     def _add_names(self, rows: Ints, page: Sequence[Entry]) -> None:
-        facts = [e.facts for e in page]
+        names = [names_in_facts(e.facts) if e.facts else {} for e in page]
         unread = [place for place, e in enumerate(page) if e.facts is None and e.kind != "reply"]
         unread.sort(key=lambda place: -page[place].position)
         room = _FIRST_ALLOWANCE if len(self) - len(page) < _FIRST_ROWS else _LATER_ALLOWANCE
         for place in unread:
-            facts[place] = extract(page[place].text, page[place].author).model_dump_json()
+            names[place] = names_in_text(page[place].text)
             room -= min(len(page[place].text), READ) + _PER_MEMORY
             if room < 0:
                 break
-        keys, owners, roles = name_postings(facts, [e.author for e in page])
+        keys, owners, roles = name_postings(names, [e.author for e in page])
         self.names.add(keys, rows[owners], roles)
         self["names"][rows] = np.bincount(owners[roles < Role.PART], minlength=len(page))
 

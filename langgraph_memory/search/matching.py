@@ -1,14 +1,16 @@
 """Compares a query with every memory: by words, by names and by meaning."""
 
+import math
 import re
+from datetime import datetime
 
 import numpy as np
 from numpy.typing import NDArray
 
+from langgraph_memory.search.dates import period_of_telling
 from langgraph_memory.search.entry import Query
 from langgraph_memory.search.index import Mask
 from langgraph_memory.search.names import Role, phrases
-from langgraph_memory.search.old_dates import named_period
 from langgraph_memory.search.pool import Pool
 from langgraph_memory.search.postings import Found
 from langgraph_memory.search.related import Related, related
@@ -40,6 +42,14 @@ def _terms(pool: Pool, content: Words) -> tuple[Ints, Mask]:
     return terms[kept], pairs[kept]
 
 
+def _period(query: Query) -> tuple[float, float] | None:
+    """Return the times between which the query says that something was said or done."""
+    start, end = period_of_telling(query.text, datetime.fromtimestamp(query.now, query.zone))
+    if not (start or end):
+        return None
+    return start.timestamp() if start else -math.inf, end.timestamp() if end else math.inf
+
+
 class Match:
     """How each row of a pool meets a query. A term is a word, or a pair whose order matters.
 
@@ -63,7 +73,7 @@ class Match:
 
     def __init__(self, pool: Pool, query: Query) -> None:
         self.pool, self.query, self.text = pool, query, query.text.lower()
-        self.period, self.date = named_period(self.text, query.now)
+        self.period = _period(query)
         self.query_words = analyse([query.text])
         self.content = self.query_words.content()
         self.terms, pairs = _terms(pool, self.content)
@@ -104,6 +114,11 @@ class Match:
         if query.vector is not None and np.count_nonzero(self.embedded):
             self.cosines = pool.cosines(query.vector)
             self.meaning[self.embedded] = self._standardised(self.cosines[self.embedded])
+
+    def in_period(self, times: NDArray[np.float64], grace: float = 0) -> Mask:
+        """Tell which times are in the query's period, or at most `grace` seconds after it."""
+        start, end = self.period or (0, 0)
+        return (times >= start) & (times < end + grace)
 
     def _find(self, near: Related) -> tuple[Found, Scores]:
         count, size = len(self.terms), self.pool.size

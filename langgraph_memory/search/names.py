@@ -1,12 +1,18 @@
 """Turns the names in memories' facts into keys, so that memories that share one can be joined."""
 
 from collections.abc import Sequence
+from itertools import islice
 
 import numpy as np
 import orjson
 
+from langgraph_memory.search import mentions
 from langgraph_memory.search.dates import MONTHS
 from langgraph_memory.search.words import KEY_MASK, WEEKDAYS, Ints, Trait, Words, analyse
+
+READ = 20_000
+"""How many characters of a memory are read for names."""
+_MOST_NAMES = 48
 
 
 class Role:
@@ -65,22 +71,37 @@ def _keys(names: Sequence[str]) -> Ints:
     return keys
 
 
+def names_in_facts(facts: str) -> dict[str, int]:
+    """Return the names of an `Extraction` in JSON, each with its role."""
+    extraction = orjson.loads(facts)
+    roles = {entity["name"]: 0 for entity in extraction.get("entities", ())}
+    for fact in extraction.get("facts", ()):
+        roles.setdefault(fact["object"], 0)
+        roles[fact["subject"]] = Role.SUBJECT
+    return roles
+
+
+def names_in_text(text: str) -> dict[str, int]:
+    """Return the names that a text shows by its capitals, each with its role."""
+    text = mentions.prose(text[:READ])
+    names = (name for name, kind in mentions.mentions(text) if kind == "Name")
+    roles = {name: Role.SUBJECT * text.startswith(name) for name in islice(names, _MOST_NAMES)}
+    if title := mentions.heading(text):
+        roles[title] = Role.SUBJECT
+    return roles
+
+
 def name_postings(
-    facts: Sequence[str | None], authors: Sequence[str | None]
+    names: Sequence[dict[str, int]], authors: Sequence[str | None]
 ) -> tuple[Ints, Ints, Ints]:
     """Return keys, the place of the memory that holds each, and roles."""
     numbers: dict[str, int] = {}
-    held: list[tuple[int, int, int]] = []
-    for place, (source, author) in enumerate(zip(facts, authors, strict=True)):
-        if source:
-            extraction = orjson.loads(source)
-            roles = {entity["name"]: 0 for entity in extraction.get("entities", ())}
-            for fact in extraction.get("facts", ()):
-                roles.setdefault(fact["object"], 0)
-                roles[fact["subject"]] = 1
-            roles.pop(author, None)
-            for name, role in roles.items():
-                held.append((numbers.setdefault(name, len(numbers)), place, role))
+    held = [
+        (numbers.setdefault(name, len(numbers)), place, role)
+        for place, (roles, author) in enumerate(zip(names, authors, strict=True))
+        for name, role in roles.items()
+        if name != author
+    ]
     number, owner, subject = np.array(held, np.int64).reshape(-1, 3).T
     keys = _keys(list(numbers))[number]
     which, part = keys.nonzero()

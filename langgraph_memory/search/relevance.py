@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from langgraph_memory.search.dates import without_dates
 from langgraph_memory.search.index import Mask
 from langgraph_memory.search.matching import USER, Match, Scores
 from langgraph_memory.search.words import Ints, Trait, analyse
@@ -37,8 +38,8 @@ def singled_out(match: Match) -> Scores | None:
             return np.array(whole, np.float32)
     rare = telling & ~match.ordinary & (match.holders <= _RARE)
     if match.period and np.count_nonzero(rare):
-        date = analyse([match.date]).content()
-        rare &= ~np.isin(match.terms, np.concatenate((date.keys, date.pairs()[0])))
+        rest = analyse([without_dates(match.query.text)]).content()
+        rare &= np.isin(match.terms, np.concatenate((rest.keys, rest.pairs()[0])))
     if not np.count_nonzero(match.holders[rare]):
         return None
     shares = np.bincount(exact.rows, rare[exact.keys], size) / np.count_nonzero(rare)
@@ -74,7 +75,7 @@ def relevant(match: Match) -> Mask:
     sure = (match.coverage > 0.5) | (found & ~match.embedded)
     sure[match.exact.rows[(~match.ordinary & (match.holders <= _RARE))[match.exact.keys]]] = True
     if match.period:
-        sure |= match.period.holds(pool["at"])
+        sure |= match.in_period(pool["at"])
     sure &= pool["live"]
     if match.cosines is not None:
         floor, gate = _bars(match, pool.count)

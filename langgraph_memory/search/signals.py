@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from langgraph_memory.search.entry import Vectors
 from langgraph_memory.search.index import Mask
 from langgraph_memory.search.matching import Match, Scores
-from langgraph_memory.search.old_dates import DAY
 from langgraph_memory.search.words import Ints
 
 SHORTLIST = 96
@@ -32,7 +31,7 @@ _ASKS_WHEN = re.compile(
 _ASKS_NAME = re.compile(r"\b(?:where|which|who|names?)\b")
 _WINDOW = np.array([0.6, 0.8, 0.9, 1, 0.7, 0.6], np.float32)[:, None]
 """How much a word counts for a turn, from three turns before it to two after."""
-_WEEK = 7 * DAY
+_WEEK = 7 * 86_400
 _LEADERS = 24
 
 
@@ -58,7 +57,7 @@ def rough(match: Match) -> Scores:
         scores += 2 * substance * (pool.before != pool.after)
     scores += 0.6 * around
     if match.period:
-        scores += np.float32(5) * match.period.holds(pool["at"], grace=_WEEK)
+        scores += np.float32(5) * match.in_period(pool["at"], grace=_WEEK)
     return scores
 
 
@@ -94,8 +93,8 @@ def _own_signals(match: Match, rows: Ints) -> dict[str, NDArray[Any]]:
         found["contrast"], found["feedback"] = _contrasts(match, rows, match.query.vector)
     if match.period:
         times, timed = pool["at"][rows], pool["time"][rows] > 0
-        gaps = match.period.since_end(times)
-        found["date"] = match.period.holds(times)
+        gaps = times - match.period[1]
+        found["date"] = match.in_period(times)
         found["told_later"] = timed * (gaps >= 0) * np.exp(-np.abs(gaps) / _WEEK)
     if _ASKS_WHEN.search(match.text):
         found["says_when"] = pool["time"][rows] > 0
