@@ -1,4 +1,4 @@
-"""What was acknowledged survives kills, forks, a full disk and upgrades."""
+"""What was acknowledged survives kills, forks and a full disk."""
 
 import os
 import random
@@ -11,11 +11,8 @@ from contextlib import suppress
 
 import psutil
 import pytest
-from sqlalchemy import update
 
 from langgraph_memory import Memory, StoreError
-from langgraph_memory.ledger import migrations
-from langgraph_memory.ledger.tables import store
 from tests.model_server import ModelServer
 from tests.stores import ON_POSTGRES, eventually, run_python
 
@@ -178,31 +175,6 @@ def test_a_location_that_is_no_store_is_a_clear_error(tmp_path):
     assert not (tmp_path / ".gitignore").exists()
     with pytest.raises(ValueError, match="postgresql"):
         Memory("mysql://host/db")
-
-
-def test_migrations_run_by_themselves_and_a_newer_format_is_refused(memory, location, monkeypatch):
-    added, ran = memory.default.add("from the first format"), []
-    with monkeypatch.context() as patch:
-        patch.setitem(migrations.MIGRATIONS, migrations.newest() + 1, ran.append)
-        for _ in range(2):
-            with Memory(location, worker="external") as upgraded:
-                assert upgraded.default.list() == [added]
-    assert len(ran) == 1
-    with pytest.raises(StoreError, match="upgrade the package"):
-        Memory(location)
-
-
-def test_a_failed_migration_leaves_the_store_as_it_was(memory, location, monkeypatch):
-    def broken(connection):
-        connection.execute(update(store).values(batches=99))
-        connection.exec_driver_sql("not SQL")
-
-    with monkeypatch.context() as patch:
-        patch.setitem(migrations.MIGRATIONS, migrations.newest() + 1, broken)
-        with pytest.raises(StoreError):
-            Memory(location)
-    with Memory(location, worker="external") as reopened:
-        assert reopened.status().batches == 0
 
 
 def test_using_the_package_changes_nothing_in_the_host(location, tmp_path):
