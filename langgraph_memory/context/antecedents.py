@@ -13,7 +13,7 @@ BARE = 0.4
 _FEW_WORDS = 3
 _QUESTION_CHARACTERS, _PERSON_CHARACTERS = 140, 70
 _PRONOUN = re.compile(
-    r"(?:\W*\w+){0,3}?\W*(?<!\w)(?:s?he|s?hes|his|her|him|they|theyre|their|er|ihr|ihre|seine?"
+    r"(?:\W*+\w++){0,3}?\W*+(?<!\w)(?:s?he|s?hes|his|her|him|they|theyre|their|er|ihr|ihre|seine?"
     r"|ella|él|elle|il|lui|ele|ela|hij|zij|она?|её|ее|его|ему|ей|у не[её]|у него|هي|هو|वह|उसका|उसकी"
     r"|उसे)(?!\w)|.{0,3}(?:[他她彼]|그녀|그는)",
     re.IGNORECASE,

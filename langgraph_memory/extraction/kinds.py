@@ -5,6 +5,7 @@ weighs their scores with those of the single sentences. `benchmarks/fit_context.
 """
 
 import re
+from collections import OrderedDict
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
@@ -24,6 +25,7 @@ MAY_INSTRUCT = ("add", "turn")
 KERNEL_WIDTH = 1.5
 _TOPIC_SHARPNESS = 9
 _MOST_SENTENCES = 12
+_RECENT_READINGS = 1024
 _LEAD_IN = re.compile(r"[:：](?!\d|/)")
 
 
@@ -78,6 +80,7 @@ class Classifier:
         self.arrays = dict(arrays)
         self.rarity: Floats = arrays["rarity"].astype(np.float32)
         self._landmarks: Floats = arrays["landmarks"] * arrays["landmark_scale"]
+        self._recent: OrderedDict[int, Reading] = OrderedDict()
 
     def _by_words(self, text: str) -> Floats:
         buckets = features.ngrams(text)
@@ -102,6 +105,16 @@ class Classifier:
         return np.concatenate([shape, *(scores[:LABELS] for scores in inputs)]), topics
 
     def _plain_reading(self, text: str, vector: Floats | None) -> Reading:
+        # A message is read as a question, as a new memory, and as the next question's context.
+        # Its vector is rounded as the ledger keeps it, which may change the sign of a zero.
+        key = hash((text, None if vector is None else abs(vector.astype(np.float16)).tobytes()))
+        if (found := self._recent.get(key)) is None:
+            found = self._recent[key] = self._score(text, vector)
+            if len(self._recent) > _RECENT_READINGS:
+                self._recent.popitem(last=False)
+        return found
+
+    def _score(self, text: str, vector: Floats | None) -> Reading:
         inputs, topics = self.scores(text, vector)
         layer = self.arrays["words_layer" if vector is None else "full_layer"]
         traits = Traits(*(1 / (1 + np.exp(-inputs @ layer))).tolist())

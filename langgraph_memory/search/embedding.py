@@ -8,8 +8,8 @@ import os
 import re
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 
 from langgraph_memory.errors import InvalidArgumentError, ModelError
+from langgraph_memory.forking import ForkAware
 from langgraph_memory.search.downloading import MODEL, MULTILINGUAL, cache_dir
 from langgraph_memory.search.entry import Vectors
 from langgraph_memory.search.local_model import Between, LocalModel, local_model
@@ -42,6 +43,17 @@ recent_queries: OrderedDict[tuple[object, int], Vectors] = OrderedDict()
 
 A question is searched for in each step of a tool loop, then as an earlier turn, and is stored.
 """
+
+
+class _Ahead(ForkAware):
+    """The queries that other threads are embedding; see `Embedder.start_query`."""
+
+    def _reset(self) -> None:
+        self.threads = ThreadPoolExecutor(os.process_cpu_count(), "langgraph-memory-query")
+        self.running: dict[str, Future[Vectors]] = {}
+
+
+_ahead = _Ahead()
 
 
 class _Provider(Protocol):
@@ -162,8 +174,20 @@ class Embedder:
         if isinstance(self._model, LocalModel):
             self._model.load(patience, progress)
 
+    def start_query(self, text: str) -> None:
+        """Have another core embed a query, while the caller does what needs no vector."""
+        if self.is_local and self.loaded and (self._identity, hash(text)) not in recent_queries:
+            with suppress(RuntimeError):  # The interpreter is shutting down.
+                job = _ahead.running[text] = _ahead.threads.submit(self._query, text)
+                job.add_done_callback(lambda _: _ahead.running.pop(text, None))
+
     def query(self, text: str) -> Vectors:
         """Return a query's unit vector. A long query is read by its beginning and its end."""
+        if job := _ahead.running.get(text):
+            job.exception()  # This only waits. A job that succeeds fills `recent_queries`.
+        return self._query(text)
+
+    def _query(self, text: str) -> Vectors:
         if len(text) > _CHARACTERS:
             text = f"{text[: _CHARACTERS // 2]} {text[1 - _CHARACTERS // 2 :]}"
         with _failing_as("the embedder failed"):

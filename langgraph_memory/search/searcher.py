@@ -124,10 +124,11 @@ class Searcher:
     def _prepare(
         self, keys: Sequence[str], text: str, limit: int, by_meaning: bool = True, **fields: Any
     ) -> tuple[Query, list[Cached]]:
-        vector = self._vectorizer.query(text) if by_meaning else None
         cached = self.indexes.get(keys)
-        for each in cached:
+        for each in cached:  # First, since another thread may be embedding the query meanwhile.
             self.indexes.follow(self._db, each)
+        vector = self._vectorizer.query(text) if by_meaning else None
+        for each in cached:
             if vector is not None:
                 self._vectorizer.check(each.embedder)
             if each.index.lacks_vectors:

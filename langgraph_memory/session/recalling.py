@@ -109,8 +109,11 @@ class Recalling(SessionBase):
             redact: Applied to the messages' text before it is searched for.
         """
         thread = None if thread_id is None else checks.name(thread_id, "thread_id")
+        turn = last_turn(messages, thread, redact)
+        if max_tokens and turn.question.strip():
+            self._backend.vectorizer.embedder.start_query(turn.question)
         found = self._view(filters or {}).context(
-            last_turn(messages, thread, redact),
+            turn,
             max_tokens and checks.count(max_tokens, "max_tokens"),
             profile_tokens and checks.count(profile_tokens, "profile_tokens"),
         )
