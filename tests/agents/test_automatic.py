@@ -33,7 +33,6 @@ from langgraph.graph import START, MessagesState, StateGraph, add_messages
 from langgraph.prebuilt import ToolNode, create_react_agent, tools_condition
 from langgraph.types import Command, Send, interrupt
 from pydantic import BaseModel, Field
-from sqlalchemy import select
 
 from langgraph_memory import (
     Context,
@@ -52,7 +51,6 @@ from langgraph_memory import (
     run_user,
 )
 from langgraph_memory.agents.unsaved import showing
-from langgraph_memory.ledger.tables import metadata
 from langgraph_memory.testing import ScriptedChatModel, tool_call
 from tests.agents.helpers import (
     ASK,
@@ -69,12 +67,7 @@ from tests.agents.helpers import (
     transcript,
     weather,
 )
-
-
-def stored(memory):
-    """Every text in every table."""
-    rows = [row for t in metadata.sorted_tables for row in memory._backend.db.rows(select(t))]
-    return "\n".join(value for row in rows for value in row if isinstance(value, str))
+from tests.conversations.helpers import stored
 
 
 def recording(options):
@@ -115,7 +108,7 @@ def nodes(model, who, memory, saver=None, tools=(), **options):
 
 
 @pytest.fixture(params=[middleware, react, nodes])
-def face(request):
+def build(request):
     return request.param
 
 
@@ -137,16 +130,16 @@ async def checkpointer(kind, way, path):
     + [("memory", "resume"), ("sqlite", "resume")],
 )
 async def test_told_in_one_thread_restarted_and_used_in_another(
-    face, kind, way, location, tmp_path
+    build, kind, way, location, tmp_path
 ):
     async def one_life(user, thread, text):
         model = replying(*[tool_call("confirm")] * (way == "resume"))
         async with checkpointer(kind, way, str(tmp_path / "checkpoints")) as saver:
             with Memory(location, worker="external") as memory:
-                agent = face(model, run_user, memory, saver, [confirm])
+                agent = build(model, run_user, memory, saver, [confirm])
                 await run(agent, way, saying(text), on(thread, user_id=user))
                 if way == "resume":
-                    agent = face(model, run_user, memory, saver, [confirm])
+                    agent = build(model, run_user, memory, saver, [confirm])
                     agent.invoke(Command(resume="yes"), on(thread, user_id=user))
                 said = texts(memory.session(user).conversation(thread).messages())
                 assert said == [text, *["", "yes"] * (way == "resume"), "Fine."]
@@ -159,10 +152,10 @@ async def test_told_in_one_thread_restarted_and_used_in_another(
 
 @pytest.mark.parametrize("placement", ["system", "user"])
 @pytest.mark.parametrize("saver", [lambda: None, InMemorySaver])
-def test_one_system_message_nothing_twice_and_nothing_saved(face, memory, saver, placement):
+def test_one_system_message_nothing_twice_and_nothing_saved(build, memory, saver, placement):
     memory.session("alice").add(FACT)
     model, saver = replying(), saver()
-    agent = face(model, "alice", memory, saver, placement=placement, profile_tokens=0)
+    agent = build(model, "alice", memory, saver, placement=placement, profile_tokens=0)
     asked = [f"{ASK} Try {number}" for number in range(3)]
     for text in asked:
         result = agent.invoke(saying(text), on("t"))
@@ -177,10 +170,10 @@ def test_one_system_message_nothing_twice_and_nothing_saved(face, memory, saver,
         assert "zebrafish" not in saved_by(saver)
 
 
-def test_a_paused_run_saves_no_recalled_text(face, memory):
+def test_a_paused_run_saves_no_recalled_text(build, memory):
     memory.session("alice").add(FACT)
     saver, model = InMemorySaver(), replying(tool_call("confirm"))
-    agent = face(model, "alice", memory, saver, [confirm])
+    agent = build(model, "alice", memory, saver, [confirm])
     agent.invoke({"messages": [("system", "Be kind."), ("user", ASK)]}, on("t"))
     assert "zebrafish" not in saved_by(saver) + repr(agent.get_state(on("t")))
     result = agent.invoke(Command(resume="yes"), on("t"))
@@ -267,13 +260,13 @@ def test_a_state_with_no_reducer_works_and_one_that_would_leak_is_refused(memory
 
 
 @pytest.mark.parametrize("config", [on("t"), None])
-def test_a_model_that_reuses_an_id_loses_no_turn(face, memory, config):
-    agent = face(FakeMessagesListChatModel(responses=[AIMessage("Fine.")]), "alice", memory)
+def test_a_model_that_reuses_an_id_loses_no_turn(build, memory, config):
+    agent = build(FakeMessagesListChatModel(responses=[AIMessage("Fine.")]), "alice", memory)
     for text in ("One", "Two", "Three", "Three"):
         agent.invoke({"messages": [HumanMessage(text, id=text)]}, config)
     assert texts(memory.session("alice").list()) == ["One", "Two", "Three"]
     said = texts(memory.session("alice").conversation("t").messages())
-    if face is not nodes:  # There the reducer itself takes such a reply for the window's.
+    if build is not nodes:  # There the reducer itself takes such a reply for the window's.
         assert said == (["One", "Fine.", "Two", "Fine.", "Three", "Fine."] if config else [])
 
 
@@ -288,8 +281,8 @@ def test_only_a_checkpoint_misses_what_a_message_shows():
     assert "recalled" in merge_message_runs([SystemMessage("first"), message])[0].text
 
 
-def test_recall_does_not_feed_on_itself(face, memory):
-    agent = face(ScriptedChatModel(), "alice", memory)
+def test_recall_does_not_feed_on_itself(build, memory):
+    agent = build(ScriptedChatModel(), "alice", memory)
     agent.invoke(saying(FACT), on("first"))
     for number in range(20):
         reply = agent.invoke(saying(ASK), on(number % 3))["messages"][-1].text
@@ -298,10 +291,10 @@ def test_recall_does_not_feed_on_itself(face, memory):
     assert set(texts(memory.session("alice").list())) == {FACT, ASK}
 
 
-def test_the_window_and_the_budget_are_kept(face, memory):
+def test_the_window_and_the_budget_are_kept(build, memory):
     memory.session("alice").add_many(f"Note {number} on tea. " * 20 for number in range(30))
     model = replying()
-    agent = face(
+    agent = build(
         model, "alice", memory, window=2, max_tokens=100, profile_tokens=0, placement="system"
     )
     for number in range(4):
@@ -310,9 +303,9 @@ def test_the_window_and_the_budget_are_kept(face, memory):
     assert len(RULES) < len(model.seen[-1][0].text) <= len(RULES) + 302
 
 
-def test_a_delete_masks_the_echo_and_an_update_changes_no_transcript(face, memory):
+def test_a_delete_masks_the_echo_and_an_update_changes_no_transcript(build, memory):
     alice, model = memory.session("alice"), replying("It is Zebrafish.", "It is sunny.")
-    record, agent = alice.add(FACT), face(model, "alice", memory)
+    record, agent = alice.add(FACT), build(model, "alice", memory)
     agent.invoke(saying(ASK), on("t"))
     agent.invoke(saying("And the weather?"), on("t"))
     assert record.id in next(iter(alice.conversation("t").shown().values()))
@@ -323,9 +316,9 @@ def test_a_delete_masks_the_echo_and_an_update_changes_no_transcript(face, memor
     assert transcript(alice)[2:] == ["And the weather?", "It is sunny."]
 
 
-def test_an_echo_of_an_echo_goes_too(face, memory, monkeypatch):
+def test_an_echo_of_an_echo_goes_too(build, memory, monkeypatch):
     record = memory.session("alice").add(FACT)
-    agent = face(replying("Zebrafish.", "I said zebrafish.", "ZEBRAFISH!"), "alice", memory)
+    agent = build(replying("Zebrafish.", "I said zebrafish.", "ZEBRAFISH!"), "alice", memory)
     agent.invoke(saying(ASK), on("t"))
     monkeypatch.setattr(Session, "context", lambda *_, **__: Context())
     for text in ("Pardon?", "Louder"):
@@ -342,24 +335,24 @@ def test_an_echo_of_a_stores_item_goes_with_it(memory):
     assert "zebrafish" not in stored(memory).lower()
 
 
-def test_an_echo_of_a_team_memory_goes_with_it(face, memory):
+def test_an_echo_of_a_team_memory_goes_with_it(build, memory):
     record = memory.session("team").add(FACT)
-    agent = face(replying("Zebrafish."), "alice", memory, reads=["team"])
+    agent = build(replying("Zebrafish."), "alice", memory, reads=["team"])
     agent.invoke(saying(ASK), on("t"))
     assert texts(memory.session("alice").conversation("t").window()) == [ASK, "Zebrafish."]
     memory.session("team").delete(record.id)
     assert "zebrafish" not in stored(memory).lower()
 
 
-def test_a_memory_deleted_while_the_model_writes_is_not_stored_again(face, memory):
+def test_a_memory_deleted_while_the_model_writes_is_not_stored_again(build, memory):
     record = memory.session("alice").add(FACT)
     model = replying(lambda _: memory.session("alice").delete(record.id) and "Zebrafish.")
-    face(model, "alice", memory).invoke(saying(ASK), on("t"))
+    build(model, "alice", memory).invoke(saying(ASK), on("t"))
     assert "zebrafish" not in stored(memory).lower()
 
 
 @pytest.mark.parametrize("succeeds", [True, False])
-def test_a_turn_that_forgets_keeps_its_other_news(face, memory, succeeds):
+def test_a_turn_that_forgets_keeps_its_other_news(build, memory, succeeds):
     alice = memory.session("alice")
     record = alice.add("I live at 48 Quillfeather Lane")
     said = "Forget my old address, 48 Quillfeather Lane. Also, I am allergic to penicillin"
@@ -369,7 +362,7 @@ def test_a_turn_that_forgets_keeps_its_other_news(face, memory, succeeds):
         "I have looked at 48 Quillfeather Lane.",
     )
     tools = get_sessionized_tools("alice", memory=memory, manage=True)
-    agent = face(model, "alice", memory, tools=tools)
+    agent = build(model, "alice", memory, tools=tools)
     agent.invoke(saying(said), on("t"))
     assert "penicillin" not in model.seen[1][-1].text  # The search does not offer the request.
     assert ("Quillfeather" in stored(memory)) != succeeds
@@ -378,10 +371,10 @@ def test_a_turn_that_forgets_keeps_its_other_news(face, memory, succeeds):
     assert ("Quillfeather" in prompt_of(model)) != succeeds
 
 
-def test_what_the_model_saved_is_one_memory_and_leaves_the_transcript(face, memory):
+def test_what_the_model_saved_is_one_memory_and_leaves_the_transcript(build, memory):
     alice, model = memory.session("alice"), replying(tool_call("add_tool", data=FACT))
     tools = get_sessionized_tools("alice", memory=memory)
-    face(model, "alice", memory, tools=tools).invoke(saying(FACT), on("t"))
+    build(model, "alice", memory, tools=tools).invoke(saying(FACT), on("t"))
     [record] = alice.list()
     alice.delete(record.id)
     assert "zebrafish" not in stored(memory)
@@ -407,7 +400,7 @@ class Listening(DeterministicFakeEmbedding):
         ("zebrafish", {"redact": lambda text: text.replace("zebrafish", "***")}),
     ],
 )
-def test_a_secret_is_neither_stored_nor_embedded(face, location, secret, options):
+def test_a_secret_is_neither_stored_nor_embedded(build, location, secret, options):
     def updating(messages):
         return tool_call("update_tool", id=messages[-1].text[-200:].split("id ")[1][:8], data=said)
 
@@ -420,11 +413,11 @@ def test_a_secret_is_neither_stored_nor_embedded(face, location, secret, options
     )
     with Memory(location, embeddings=embeddings, worker="external") as memory:
         memory.session("alice").add("I pay by card")
-        if face is middleware:
-            agent = face(model, "alice", memory, manage=True, **options)
+        if build is middleware:
+            agent = build(model, "alice", memory, manage=True, **options)
         else:
             tools = get_sessionized_tools("alice", memory=memory, manage=True, **options)
-            agent = face(model, "alice", memory, tools=tools, **options)
+            agent = build(model, "alice", memory, tools=tools, **options)
         agent.invoke(saying(said), on("t"))
         assert model.seen[-1][-1].text == "Updated."
         assert "Please use" in memory.session("alice").recall("Please use")
@@ -439,11 +432,11 @@ def test_masking_can_be_turned_off(memory):
     assert ["4111 1111" in each.text for each in memory.session("alice").list()] == [True, True]
 
 
-def test_what_is_stored_is_labelled_and_what_is_shown_is_filtered(face, memory):
+def test_what_is_stored_is_labelled_and_what_is_shown_is_filtered(build, memory):
     alice, model = memory.session("alice"), replying()
     alice.add("My code word is marmot", metadata={"tenant": "other"}, pinned=True)
     mine = {"metadata": {"tenant": "acme"}}
-    agent = face(model, "alice", memory, filters=mine, node_set="chat", ttl=3600, **mine)
+    agent = build(model, "alice", memory, filters=mine, node_set="chat", ttl=3600, **mine)
     agent.invoke(saying(FACT), on("t"))
     agent.invoke(saying(ASK), on("u"))
     assert (FACT in prompt_of(model), "marmot" in prompt_of(model)) == (True, False)
@@ -481,8 +474,8 @@ def test_a_bad_option_is_refused_before_any_run(bad):
         MemoryMiddleware("alice", **bad)
 
 
-def test_a_function_chooses_what_is_promoted(face, memory):
-    agent = face(replying(), "alice", memory, promote=lambda text: "code" in text)
+def test_a_function_chooses_what_is_promoted(build, memory):
+    agent = build(replying(), "alice", memory, promote=lambda text: "code" in text)
     for text in (FACT, "I keep bees"):
         agent.invoke(saying(text), on("t"))
     assert texts(memory.session("alice").list()) == [FACT]
@@ -492,19 +485,19 @@ def test_a_function_chooses_what_is_promoted(face, memory):
 @pytest.mark.parametrize(
     "run", [{"config": on("t", timezone="Asia/Tokyo")}, {"context": {"timezone": "Asia/Tokyo"}}]
 )
-def test_a_run_brings_the_users_time_zone(face, memory, run):
+def test_a_run_brings_the_users_time_zone(build, memory, run):
     alice, model = memory.session("alice"), replying()
     alice.add(FACT, at="2026-03-01T20:00:00+00:00")
-    face(model, "alice", memory, profile_tokens=0).invoke(saying(ASK), **run)
+    build(model, "alice", memory, profile_tokens=0).invoke(saying(ASK), **run)
     assert "2026-03-02" in prompt_of(model)
     assert alice.list()[-1].at.utcoffset() == timedelta(hours=9)
 
 
-def test_the_profile_is_in_the_system_message_and_recall_is_beside_the_question(face, memory):
+def test_the_profile_is_in_the_system_message_and_recall_is_beside_the_question(build, memory):
     memory.session("alice").add("Always answer in Spanish", pinned=True)
     memory.shared.add("Refunds take five days")
     model = replying()
-    face(model, "alice", memory).invoke(saying("How long do refunds take?"), on("t"))
+    build(model, "alice", memory).invoke(saying("How long do refunds take?"), on("t"))
     system, question = texts(model.seen[-1])
     assert system.startswith(RULES) and "Spanish" in system and "Refunds" not in system
     assert question.endswith("refunds take?") and "five days" in question
@@ -524,11 +517,11 @@ CHAT = [
 
 
 @pytest.mark.parametrize("saver", [lambda: None, InMemorySaver])
-def test_most_of_each_request_can_be_cached(face, memory, saver):
+def test_most_of_each_request_can_be_cached(build, memory, saver):
     facts = ["I am allergic to peanuts", "I live in Graz", "I dislike long train rides"]
     memory.session("alice").add_many([*facts, "I loved the tile museum in Lisbon"])
     model = replying(*(f"Idea {number} for your trip. " * 25 for number in range(8)))
-    agent = face(model, "alice", memory, saver())
+    agent = build(model, "alice", memory, saver())
     system = SystemMessage("Follow the travel desk's rules. " * 200, id="rules")
     for text in CHAT:
         agent.invoke({"messages": [system, ("user", text)]}, on("t"))
@@ -574,9 +567,9 @@ def test_erase_finds_the_threads_in_which_nothing_was_recorded(memory):
     assert "zebrafish" not in saved_by(saver)
 
 
-def test_a_stateless_client_repeats_and_restores_nothing(face, memory):
+def test_a_stateless_client_repeats_and_restores_nothing(build, memory):
     alice, model, history = memory.session("alice"), replying(), []
-    agent = face(model, "alice", memory)
+    agent = build(model, "alice", memory)
     for text in (FACT, "yes", "yes", "yes"):
         history.append({"role": "user", "content": text})
         for _ in range(1 + (len(history) > 1)):  # It also retries.
@@ -591,8 +584,8 @@ def test_a_stateless_client_repeats_and_restores_nothing(face, memory):
 
 
 @pytest.mark.parametrize("how", ["delete", "clear", "erase"])
-def test_a_checkpointer_brings_nothing_back(face, memory, how):
-    alice, agent = memory.session("alice"), face(replying(), "alice", memory, InMemorySaver())
+def test_a_checkpointer_brings_nothing_back(build, memory, how):
+    alice, agent = memory.session("alice"), build(replying(), "alice", memory, InMemorySaver())
     agent.invoke(saying(FACT), on("t"))
     undo = {"clear": alice.conversation("t").clear, "erase": alice.erase}
     undo.get(how, lambda: alice.delete(alice.list()[0].id))()
@@ -602,12 +595,12 @@ def test_a_checkpointer_brings_nothing_back(face, memory, how):
     assert "zebrafish" not in stored(memory)
 
 
-def test_the_retries_of_a_failed_run_store_once(face, memory):
+def test_the_retries_of_a_failed_run_store_once(build, memory):
     given, model = {"messages": [HumanMessage(FACT, id="q")]}, replying("First.", "Second.")
     with pytest.raises(ModelError):
-        face(ScriptedChatModel([]), "alice", memory).invoke(given, on("t"))
+        build(ScriptedChatModel([]), "alice", memory).invoke(given, on("t"))
     for _ in range(2):
-        face(model, "alice", memory).invoke(given, on("t"))
+        build(model, "alice", memory).invoke(given, on("t"))
         assert texts(model.seen[-1]) == [RULES, FACT]
     assert texts(memory.session("alice").conversation("t").window()) == [FACT, "First."]
 
@@ -644,19 +637,19 @@ def test_a_remember_node_before_the_model_keeps_a_failed_runs_question(memory):
     assert texts(memory.session("alice").conversation("t").messages()) == [FACT, "Fine."]
 
 
-def test_a_request_to_forget_goes_even_if_it_was_stored_first(face, memory):
+def test_a_request_to_forget_goes_even_if_it_was_stored_first(build, memory):
     record = memory.session("alice").add(FACT)
     with pytest.raises(ModelError):
-        face(ScriptedChatModel([]), "alice", memory).invoke(saying("Forget zebrafish"), on("t"))
+        build(ScriptedChatModel([]), "alice", memory).invoke(saying("Forget zebrafish"), on("t"))
     model = replying(tool_call("weather"), tool_call("forget_tool", id=record.id))
     tools = [weather, *get_sessionized_tools("alice", memory=memory, manage=True)]
-    face(model, "alice", memory, tools=tools).invoke(saying("Forget zebrafish"), on("t"))
+    build(model, "alice", memory, tools=tools).invoke(saying("Forget zebrafish"), on("t"))
     assert "zebrafish" not in stored(memory).lower()
 
 
-def test_runs_with_no_thread_share_memories_and_no_window(face, memory):
+def test_runs_with_no_thread_share_memories_and_no_window(build, memory):
     model = replying()
-    agent = face(model, "alice", memory)
+    agent = build(model, "alice", memory)
     agent.invoke(saying(FACT))
     agent.invoke(saying(ASK))
     assert [each.type for each in model.seen[-1]] == ["system", "human"]
@@ -669,32 +662,32 @@ def test_runs_with_no_thread_share_memories_and_no_window(face, memory):
     ["word " * 300_000, [{"type": "image_url", "image_url": {"url": "data:,x"}}]],
     ids=["huge", "image"],
 )
-def test_any_question_goes_through(face, memory, content, caplog):
+def test_any_question_goes_through(build, memory, content, caplog):
     model = replying()
-    face(model, "alice", memory).invoke({"messages": [HumanMessage(content)]}, on("t"))
+    build(model, "alice", memory).invoke({"messages": [HumanMessage(content)]}, on("t"))
     assert model.seen[-1][-1].content == content
     assert len(memory.session("alice").conversation("t").window()) == 2
     assert not caplog.records
 
 
-def test_only_a_failed_recall_lets_the_turn_go_on(face, memory, caplog, monkeypatch):
+def test_only_a_failed_recall_lets_the_turn_go_on(build, memory, caplog, monkeypatch):
     with pytest.raises(IdentityError):
-        face(replying(), run_user, memory).invoke(saying(ASK), on("t"))
+        build(replying(), run_user, memory).invoke(saying(ASK), on("t"))
     monkeypatch.setattr(Session, "context", lambda *_, **__: 1 / 0)
-    result = face(replying(), "alice", memory).invoke(saying(ASK), on("t"))
+    result = build(replying(), "alice", memory).invoke(saying(ASK), on("t"))
     assert result["messages"][-1].text == "Fine."
     assert [each.levelno for each in caplog.records] == [logging.WARNING]
     assert texts(memory.session("alice").list()) == [ASK]
     memory.close()
     with pytest.raises(StoreError, match="closed"):
-        face(replying(), "alice", memory).invoke(saying(FACT), on("t"))
+        build(replying(), "alice", memory).invoke(saying(FACT), on("t"))
 
 
-def test_a_turn_that_could_not_be_stored_is_stored_on_resuming(face, memory, monkeypatch):
+def test_a_turn_that_could_not_be_stored_is_stored_on_resuming(build, memory, monkeypatch):
     def full(*_):
         raise StoreError("the disk is full")
 
-    agent = face(ScriptedChatModel(["Fine."]), "alice", memory, InMemorySaver())
+    agent = build(ScriptedChatModel(["Fine."]), "alice", memory, InMemorySaver())
     monkeypatch.setattr("langgraph_memory.conversations.transcripts.add", full)
     with pytest.raises(StoreError):
         agent.invoke(saying(FACT), on("t"))
@@ -704,12 +697,12 @@ def test_a_turn_that_could_not_be_stored_is_stored_on_resuming(face, memory, mon
     assert texts(memory.session("alice").conversation("t").window()) == [FACT, "Fine."]
 
 
-async def test_many_users_share_an_agent_and_a_thread_id_and_block_no_loop(face, memory):
+async def test_many_users_share_an_agent_and_a_thread_id_and_block_no_loop(build, memory):
     def echo(messages):
         return AIMessage(" ".join(texts(messages[1:])))
 
     model = replying(*[echo] * 12)
-    agent, users = face(model, run_user, memory), [f"user{number}" for number in range(6)]
+    agent, users = build(model, run_user, memory), [f"user{number}" for number in range(6)]
     with blockbuster_ctx():
         for number in range(2):
             said = [{"messages": [HumanMessage(f"I am {u}", id=str(number))]} for u in users]
@@ -720,9 +713,9 @@ async def test_many_users_share_an_agent_and_a_thread_id_and_block_no_loop(face,
         assert texts(memory.session(user).conversation("t").window())[:3] == [f"I am {user}"] * 3
 
 
-def test_a_stream_sends_neither_the_window_nor_the_recalled_text(face, memory):
+def test_a_stream_sends_neither_the_window_nor_the_recalled_text(build, memory):
     memory.session("alice").add(FACT)
-    agent = face(replying("One.", "Two."), "alice", memory)
+    agent = build(replying("One.", "Two."), "alice", memory)
     agent.invoke(saying("Hello"), on("t"))
     sent = [message for message, _ in agent.stream(saying(ASK), on("t"), stream_mode="messages")]
     assert texts(sent) == ["Two."]

@@ -13,7 +13,7 @@ from langgraph_memory.conversations import timers
 from langgraph_memory.memories.tables import memories
 from langgraph_memory.search.embedding import Embedder
 from langgraph_memory.testing import tool_call
-from tests.conversation.helpers import calling, stored, texts, turn
+from tests.conversations.helpers import calling, stored, texts, turn
 from tests.servers.postgres import ending, start_worker
 from tests.stores import eventually
 

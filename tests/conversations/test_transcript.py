@@ -18,7 +18,7 @@ from langchain_core.messages import (
 
 from langgraph_memory import InvalidArgumentError, Memory, NotFoundError
 from langgraph_memory.conversations import message_codec
-from tests.conversation.helpers import calling, stored, texts, turn
+from tests.conversations.helpers import calling, stored, texts, turn
 
 
 @pytest.fixture

@@ -22,20 +22,3 @@ def stored(memory):
     """Every text in every table."""
     rows = [row for t in metadata.sorted_tables for row in memory._backend.db.rows(select(t))]
     return "\n".join(value for row in rows for value in row if isinstance(value, str))
-
-
-def on(thread, **more):
-    return {"configurable": {"thread_id": thread, **more}}
-
-
-def saying(text):
-    return {"messages": [("user", text)]}
-
-
-def prompt_of(model):
-    return "\n".join(texts(model.seen[-1]))
-
-
-def saved_by(checkpointer):
-    """The bytes of every checkpoint and pending write of an `InMemorySaver`."""
-    return repr((checkpointer.storage, checkpointer.writes, checkpointer.blobs))
