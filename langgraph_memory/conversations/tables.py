@@ -28,6 +28,7 @@ messages = Table(
     Column("body", AnyText),  # JSON; see `message_codec`.
     Index("messages_all", "session", "thread_key", "position"),
     partial_index("messages_live", "session", "thread_key", "position", where="body IS NOT NULL"),
+    partial_index("messages_shown", "session", where="shown IS NOT NULL"),
     partial_index("messages_due", "due", where="due IS NOT NULL"),
     partial_index("messages_expires", "expires", where="expires IS NOT NULL"),
 )

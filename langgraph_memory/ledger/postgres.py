@@ -208,10 +208,11 @@ def _name(options: dict[str, Any]) -> str:
 def _private_folder(options: dict[str, Any]) -> Path:
     # Other users can read the folder's name, and could test guesses of a password against it.
     public = sorted(pair for pair in options.items() if not re.search("password|secret", pair[0]))
-    digest = hashlib.sha256(f"{Path.home()} {public}".encode()).hexdigest()[:16]
+    user = os.geteuid() if hasattr(os, "geteuid") else None  # On Windows, %TEMP% is the user's own.
+    digest = hashlib.sha256(f"{user} {public}".encode()).hexdigest()[:16]
     folder = Path(tempfile.gettempdir(), f"langgraph-memory-{digest}")
     folder.mkdir(mode=0o700, exist_ok=True)
-    if hasattr(os, "geteuid") and folder.lstat().st_uid != os.geteuid():
+    if user is not None and folder.lstat().st_uid != user:
         raise StoreError(f"{folder} belongs to another user; set TMPDIR to your own")
     return folder
 

@@ -12,9 +12,11 @@ from sqlalchemy import Connection, MetaData, NullPool, Table, create_engine, eve
 from sqlalchemy.dialects import sqlite
 from sqlalchemy.engine import URL
 
+from langgraph_memory.errors import StoreError
 from langgraph_memory.ledger import slots
 from langgraph_memory.ledger.locks import BUSY_SECONDS, FolderLock
 
+_OLDEST_SQLITE = (3, 35)
 _PRAGMAS = (
     "synchronous=FULL",
     "fullfsync=ON",
@@ -33,6 +35,11 @@ class Sqlite:
     one_writer = True
 
     def __init__(self, location: str) -> None:
+        if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+            raise StoreError(
+                f"a store in a folder needs SQLite 3.35 or later, and this Python has "
+                f"{sqlite3.sqlite_version}; use another build of Python, or Postgres"
+            )
         self.name = location
         self.folder = Path(location)
         self._file = str(self.folder / "ledger.sqlite")
@@ -74,8 +81,8 @@ class Sqlite:
         """Whether the file has gone, so that a write to it would be lost."""
         try:
             return os.stat(self._file).st_ino != self._inode  # noqa: PTH116
-        except OSError:
-            return True
+        except OSError as error:  # On Windows, a virus scanner may deny access for a moment.
+            return isinstance(error, FileNotFoundError | NotADirectoryError)
 
     def note_failure(self, error: BaseException | None) -> None:
         """Learn from an error that the store was removed. A folder is looked at instead."""
