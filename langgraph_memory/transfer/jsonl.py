@@ -161,6 +161,8 @@ class _Reader:
                 value: Any = json.loads(text.decode("utf-8-sig"))
             except UnicodeDecodeError:
                 raise ValueError("it is not UTF-8 text") from None
+            except RecursionError:
+                raise ValueError("it is nested too deeply") from None
             except json.JSONDecodeError as error:
                 raise ValueError(f"it is cut short, or not JSON (column {error.colno})") from None
             if not isinstance(value, dict):

@@ -33,7 +33,7 @@ class Versions:
     Attributes:
         new: How many memories were new.
         renamed: The id here of each imported memory that has another, by its position there.
-        links: The new memories that are still to be marked as outdated, with their successors.
+        links: The memories that are still to be marked as outdated, with their successors.
     """
 
     def __init__(self, backend: Backend, scope: Scope, change: Change) -> None:
@@ -58,6 +58,9 @@ class Versions:
         group = [row for row in group if row["expires"] is None or row["expires"] > change.now]
         for row in group:
             row.update(position=rows.position_of(row["id"]), fingerprint=_fingerprint(row))
+            row["session"] = change.session
+            if successor := row.pop("superseded_by", None):
+                self.links.append((row["id"], successor))
         at = find(change, memories.c.position, (row["position"] for row in group))
         alike = find(change, memories.c.fingerprint, (row["fingerprint"] for row in group))
         loaded = self._loaded_documents(change, group)
@@ -105,8 +108,6 @@ class Versions:
         for tick, row in enumerate(new, change.clock - len(new) + 1):
             for_graph = row.pop("graph")
             row.update(queueing.job_columns(change, for_graph), stamp=tick, changed=tick)
-            if successor := row.pop("superseded_by", None):
-                self.links.append((row["id"], successor))
             self.new += row["kind"] != "reply" and (for_graph or self.scope.name is not None)
         writing.insert_moved(change, new)
         new.clear()
@@ -167,7 +168,7 @@ class Versions:
         """Make some of the `links`, with the checks that a model's link would pass."""
         for _ in range(min(len(self.links), 100)):
             memory_id, successor = self.links.pop()
-            guesses.link(change, memory_id, self.id_here(successor))
+            guesses.link(change, self.id_here(memory_id), self.id_here(successor))
 
 
 def _fingerprint(row: Values) -> bytes:

@@ -8,7 +8,7 @@ import random
 import re
 from itertools import count
 
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 from langchain.agents import create_agent
@@ -195,7 +195,9 @@ def test_no_sequence_of_calls_loses_changes_or_leaks_anything(location, tmp_path
                 current = {each: versions[-1] for each, versions in who.memories.items()}
                 assert {each.id: each.text for each in who.session.list()} == current
                 allowed = (who.codes | shared_codes) - self.deleted
-                assert codes_in(who.results()) <= allowed - dropped_from_page
+                assert codes_in(who.results()) <= allowed
+                passages = who.session.search("locker code", kind="passage", cutoff=False)
+                assert codes_in(passages).isdisjoint(dropped_from_page)
                 for thread, expected in who.transcripts.items():
                     stored = who.session.conversation(thread).messages()
                     assert [each.id for each in stored] == list(expected)
@@ -204,5 +206,7 @@ def test_no_sequence_of_calls_loses_changes_or_leaks_anything(location, tmp_path
                         assert is_masked_form(each.text, expected[each.id])
                         assert each.type == "ai" or each.text == expected[each.id]
 
+    # Shrinking would replay a failure hundreds of times, each with a flush.
+    quick = settings(max_examples=8, stateful_step_count=25, phases=[Phase.generate])
     with memory:
-        run_state_machine_as_test(Calls, settings=settings(max_examples=8, stateful_step_count=25))
+        run_state_machine_as_test(Calls, settings=quick)

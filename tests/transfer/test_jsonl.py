@@ -340,7 +340,7 @@ def edit(**values):
     [
         (lambda line: line[:40], "cut short"),
         (lambda line: "[]", "not a JSON object"),
-        (lambda line: "[" * 100_000, "recursion"),
+        (lambda line: "[" * 100_000, "nested too deeply"),
         (edit(text=" "), "blank"),
         (edit(text="x" * 1_000_001), "1 MB"),
         (edit(text="\ud800"), "surrogate"),
