@@ -50,9 +50,11 @@ class Target(NamedTuple):
     def row(self) -> list[str]:
         unit = self.unit if self.unit in ("", "×") else f" {self.unit}"
         basis = f" ({self.basis})" if self.basis else ""
-        met = "yes" if _HOLDS[self.relation](self.figure, self.bound) else "**no**"
-        bound = f"{self.relation} {self.bound:g}{unit}"
-        return [self.what, f"{number(self.figure)}{unit}{basis}", bound, met]
+        return [self.what, f"{number(self.figure)}{unit}{basis}"]
+
+    def verdict(self) -> str:
+        met = "met" if _HOLDS[self.relation](self.figure, self.bound) else "MISSED"
+        return f"{met}: {': '.join(self.row())}; the target is {self.relation} {self.bound:g}"
 
 
 def ratio(
@@ -64,7 +66,9 @@ def ratio(
 
 
 def targets(*each: Target) -> str:
-    return table(["Measure", "Figure", "Target", "Met"], [target.row() for target in each])
+    """Return a table of the figures for the page, and print whether each keeps its bound."""
+    print(*(target.verdict() for target in each), sep="\n", flush=True)
+    return table(["Measure", "Figure"], [target.row() for target in each])
 
 
 def setting(section: str, packages: Iterable[str]) -> str:
