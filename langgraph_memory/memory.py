@@ -103,7 +103,12 @@ class Memory:
         return self
 
     def __repr__(self) -> str:
-        return f"Memory({self._backend.db.dialect.name!r})"
+        return f"Memory({self.location!r})"
+
+    @property
+    def location(self) -> str:
+        """The store's folder, or its database's address without the user and the password."""
+        return self._backend.db.dialect.name
 
     def session(
         self,

@@ -1,6 +1,8 @@
 """Opens a ledger: creates its tables, or brings them up to this version's format."""
 
 import secrets
+from contextlib import closing
+from pathlib import Path
 
 from sqlalchemy import Connection, insert, inspect, select
 
@@ -8,6 +10,7 @@ from langgraph_memory.errors import StoreError
 from langgraph_memory.ledger.database import Database
 from langgraph_memory.ledger.tables import store
 from langgraph_memory.schema import metadata
+from langgraph_memory.settings import is_postgres
 from langgraph_memory.upgrade import leftovers
 
 FORMAT = 2
@@ -29,6 +32,19 @@ def open_database(location: str) -> Database:
         db.close()
         raise
     return db
+
+
+def require_store(location: str) -> None:
+    """Raise unless there is a store at this location. Nothing is created."""
+    if is_postgres(location):
+        with closing(Database(location)) as db, db.connect() as connection:
+            place, exists = db.dialect.name, _format(connection) > 0
+    else:
+        place, exists = location, Path(location, "ledger.sqlite").is_file()
+    if not exists:
+        raise StoreError(
+            f"there is no store at {place}; pass --location, or set LANGGRAPH_MEMORY_LOCATION"
+        )
 
 
 def _format(connection: Connection) -> int:

@@ -25,9 +25,7 @@ def sessions(
     after: Annotated[str | None, Option(help="The last id of the page before.")] = None,
 ) -> None:
     """Print the ids of the sessions that hold anything."""
-    from langgraph_memory.memories.reading import session_ids
-
-    ids = session_ids(run.ledger(), prefix, limit, after)
+    ids = run.memory().sessions(prefix=prefix, limit=limit, after=after)
     run.show_table(ids, ["session"], ([each] for each in ids))
 
 
@@ -37,10 +35,7 @@ def status(
     max_age: Annotated[float, Option(help="Seconds that work may wait with no worker.")] = 60,
 ) -> None:
     """Show the queue and the workers. Exits with 1 if the store is unhealthy."""
-    from langgraph_memory.worker import queue
-
-    db = run.ledger()
-    now = queue.status(db, None)
+    now = run.memory().status()
     age = now.oldest_pending_seconds
     problems = []
     if now.failed:
@@ -49,7 +44,7 @@ def status(
         problems.append(f"work has waited {age:,.0f} s with no worker; run `worker` or `flush`")
     error = now.last_error and without_secrets(now.last_error)
     lines = {
-        "store": db.dialect.name,
+        "store": run.memory().location,
         "health": "; ".join(problems) or "ok",
         "pending": f"{now.pending:,}",
         "oldest": f"{now.oldest_pending_seconds:,.0f} s",
@@ -136,7 +131,7 @@ def worker(run: Run) -> None:
     log = logging.getLogger("langgraph_memory")
     log.setLevel(logging.INFO)
     output.LOG.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
-    log.info("starting a worker for %s", run.ledger(create=True).dialect.name)
+    log.info("starting a worker for %s", run.memory(create=True).location)
     run.closing.close()
     code = 0
     try:

@@ -3,10 +3,9 @@
 import os
 import sys
 from collections.abc import Iterable, Sequence
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from langgraph_memory.cli import output
@@ -19,7 +18,6 @@ from langgraph_memory.errors import (
 )
 
 if TYPE_CHECKING:
-    from langgraph_memory.ledger.database import Database
     from langgraph_memory.memory import Memory
     from langgraph_memory.session import Session
     from langgraph_memory.settings import Settings
@@ -65,44 +63,20 @@ class Run:
 
         return settings.load(location=self.location, model=self.model)
 
-    def _check_location(self, create: bool) -> None:
-        import sqlalchemy
-
-        from langgraph_memory.ledger.database import Database
-
-        place = self.settings.location
-        if create:
-            if not self.settings.on_postgres and PASSWORD.search(place):
-                raise InvalidArgumentError("a database's location must begin with postgresql://")
-            return
-        if self.settings.on_postgres:
-            with closing(Database(place)) as db, db.connect() as connection:
-                place = db.dialect.name
-                exists = sqlalchemy.inspect(connection).has_table("store", "langgraph_memory")
-        else:
-            exists = Path(place, "ledger.sqlite").is_file()
-        if not exists:
-            raise StoreError(
-                f"there is no store at {place}; pass --location, or set LANGGRAPH_MEMORY_LOCATION"
-            )
-
-    def ledger(self, *, create: bool = False) -> "Database":
-        """The store's ledger alone, which is quicker to open than `memory`."""
-        from langgraph_memory.opening import open_database
-
-        self._check_location(create)
-        return self.closing.enter_context(closing(open_database(self.settings.location)))
-
     def memory(self, *, create: bool = False, background: bool = False) -> "Memory":
         """The store, which must exist unless `create`.
 
         Without `background`, a command embeds or starts a worker only if its own work needs that.
         """
         if self._memory is None:
-            self._check_location(create)
             from langgraph_memory.memory import Memory
+            from langgraph_memory.opening import require_store
 
             place, embeddings = self.settings.location, self.embeddings
+            if not create:
+                require_store(place)
+            elif not self.settings.on_postgres and PASSWORD.search(place):
+                raise InvalidArgumentError("a database's location must begin with postgresql://")
             memory = Memory(place, model=self.model, embeddings=embeddings, background=background)
             self._memory = self.closing.enter_context(memory)
         return self._memory

@@ -1,7 +1,9 @@
 """The commands that open a store to other clients: `serve`, `mcp` and `token`."""
 
 import os
+import signal
 import socket
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Annotated
@@ -72,6 +74,8 @@ def serve_until_stopped(run: Run, host: str, port: int, names: Sequence[str] = (
     config = uvicorn.Config(
         application, log_level="warning", access_log=False, ws="none", timeout_graceful_shutdown=10
     )
+    # uvicorn raises the signal again once it has stopped, and the store must still be closed.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     uvicorn.Server(config).run([listener])
 
 
