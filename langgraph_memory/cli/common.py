@@ -15,6 +15,7 @@ import logging
 import sys
 from collections.abc import Callable
 from functools import wraps
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -51,7 +52,7 @@ _FILTERS: Options = {
     "until": (str, "--until", "It was said no later than this date or time."),
     "author": (list[str], "--author", "This person said it."),
     "thread_id": (list[str], "--thread --thread-id", "It belongs to this thread."),
-    "source": (list[str], "--source", "It is from this document, as `sources` names it."),
+    "source": (list[str], "--source", "It is from the document with this name or path."),
     "kind": (list[str], "--kind", "It is a fact, instruction, request, chatter or passage."),
     "metadata": (str, "--metadata", 'Its metadata passes this, such as {"org.id": 7}.'),
 }
@@ -117,6 +118,8 @@ def command[F: Callable[..., None]](
             given = {key: value for key in narrowing if (value := values.pop(key)) is not None}
             if "metadata" in given:
                 given["metadata"] = checks.json_text(given["metadata"], "--metadata")
+            if "source" in given:  # A document goes by its name, or else by its file's real path.
+                given["source"] = [*given["source"], *map(Path, filter(None, given["source"]))]
             run = Run(**{option: values.pop(option) for option in shared}, filters=given)
             with run.closing:
                 body(run, **values)

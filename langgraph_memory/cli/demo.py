@@ -10,11 +10,13 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-from langgraph_memory.cli import output
+from typer import Option
+
+from langgraph_memory.cli import output, serving
 from langgraph_memory.cli.common import Run, Yes, command, confirm, new_app
-from langgraph_memory.errors import LangGraphMemoryError, ModelError
+from langgraph_memory.errors import InvalidArgumentError, LangGraphMemoryError, ModelError
 
 if TYPE_CHECKING:
     from langgraph_memory.session import Session
@@ -35,10 +37,25 @@ PROMPT = "Save each fact that you are told to memory. Search memory before you a
 
 
 @command(app, "demo")
-def demo(run: Run, yes: Yes = False) -> None:
+def demo(
+    run: Run,
+    serve: Annotated[
+        bool, Option("--serve", help="Instead, serve the console on a filled store.")
+    ] = False,
+    port: serving.Port = 0,
+    yes: Yes = False,
+) -> None:
     """Watch agents remember across processes, in a temporary store. Needs no key."""
     for name in [name for name in os.environ if name.startswith("LANGGRAPH_MEMORY_")]:
         del os.environ[name]  # They describe a real store, which the demo must keep out of.
+    if serve:
+        if run.location:
+            raise InvalidArgumentError(
+                "demo --serve has a store of its own; for yours, run `serve`"
+            )
+        run.location = run.closing.enter_context(_temporary_store())
+        serving.serve_showcase(run, port)
+        return
 
     def tell(text: str, **style: Any) -> None:
         if not run.json:

@@ -10,6 +10,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from langgraph_memory.cli import output
 from langgraph_memory.cli.common import Run, command, new_app
 from langgraph_memory.errors import InvalidArgumentError, LangGraphMemoryError, ModelError
 
@@ -40,10 +41,21 @@ def serve(
     ] = None,
 ) -> None:
     """Serve the console at /, REST under /v1 and MCP at /mcp."""
-    serve_until_stopped(run, host, port, allow_host or ())
+    _serve_until_stopped(run, host, port, allow_host or ())
 
 
-def serve_until_stopped(run: Run, host: str, port: int, names: Sequence[str] = ()) -> None:
+def serve_showcase(run: Run, port: int) -> None:
+    """Fill the run's store with made-up users, and serve it."""
+    from langgraph_memory.cli import showcase
+
+    output.note("Filling a temporary store. Its people and their assistant's replies are made up.")
+    memory = run.memory(create=True, background=True)
+    memory.load_embedder(progress=True)
+    showcase.fill(memory)
+    _serve_until_stopped(run, "127.0.0.1", port)
+
+
+def _serve_until_stopped(run: Run, host: str, port: int, names: Sequence[str] = ()) -> None:
     """Serve the run's store. If it has no admin token, make one and print a link with it."""
     with _needing_the_extra():
         import uvicorn
@@ -91,7 +103,7 @@ def mcp(run: Run) -> None:
     if run.shared or not run.names_session:
         raise InvalidArgumentError("pass --session ID, or --default for a one-user program's store")
     with _needing_the_extra():
-        import anyio
+        import asyncio
 
         from langgraph_memory.server.mcp_server import serve_stdio
 
@@ -99,7 +111,7 @@ def mcp(run: Run) -> None:
     is_named = bool(run.location or os.environ.get("LANGGRAPH_MEMORY_LOCATION"))
     run.memory(create=is_named, background=True)
     _check_embedder(run)
-    anyio.run(serve_stdio, run.session())
+    asyncio.run(serve_stdio(run.session()))
 
 
 @command(token_app, "create")

@@ -6,7 +6,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from fastapi import FastAPI, HTTPException, Request, Response
+from fastapi import Depends, FastAPI, HTTPException, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
@@ -19,6 +19,7 @@ from langgraph_memory import checks, errors
 from langgraph_memory.memory import Memory
 from langgraph_memory.server import admin, conversations, documents, memories, metrics
 from langgraph_memory.server.access import BEARER, chosen_session
+from langgraph_memory.server.arguments import refuse_unknown_parameters
 from langgraph_memory.server.guard import BODY_BYTES, Guard, refusal
 from langgraph_memory.server.mcp_server import create_server
 
@@ -60,7 +61,8 @@ def create_app(memory: Memory, *, allowed_hosts: Iterable[str] = ()) -> FastAPI:
     app.state.memory = memory
     app.router.routes.append(Route("/mcp", mcp, name="mcp"))
     for part in (memories, conversations, documents, admin):
-        app.include_router(part.router, prefix="/v1", dependencies=[BEARER])
+        checked = [BEARER, Depends(refuse_unknown_parameters)]
+        app.include_router(part.router, prefix="/v1", dependencies=checked)
     app.include_router(metrics.router)
     app.add_api_route("/", _console, name="console", include_in_schema=False)
     app.mount("/console", StaticFiles(directory=_CONSOLE), "console_files")

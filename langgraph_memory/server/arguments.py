@@ -2,10 +2,11 @@
 
 from typing import Annotated, Any
 
-from fastapi import Depends, Query
+from fastapi import Depends, Query, Request
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from langgraph_memory import checks
+from langgraph_memory.errors import InvalidArgumentError
 
 PAGE = 1_000
 Limit = Annotated[int, Query(ge=1, le=PAGE)]
@@ -24,6 +25,21 @@ class Body(BaseModel):
     def given(self, *without: str) -> dict[str, Any]:
         """The fields as keyword arguments. Those that are null keep the library's defaults."""
         return {name: value for name, value in self if value is not None and name not in without}
+
+
+async def refuse_unknown_parameters(request: Request) -> None:
+    """The same for a URL, where FastAPI would pass over them."""
+    if not request.query_params:
+        return
+    known = {
+        parameter["name"]
+        for operations in request.app.openapi()["paths"].values()
+        for operation in operations.values()
+        if operation["operationId"] == request.scope["route"].name
+        for parameter in operation.get("parameters", ())
+    }
+    if unknown := request.query_params.keys() - known - {"session", "space"}:
+        raise InvalidArgumentError(f"this route has no parameter {min(unknown)!r:.80}")
 
 
 class Filters(Body):

@@ -21,6 +21,8 @@ class Turn(Body):
     max_tokens: Budget = 1000
     profile_tokens: Budget = 1000
     filters: Filters = Filters()
+    timezone: str | None = None
+    """The user's IANA zone, in which days are shown. By default the store's."""
 
 
 class NewMessages(Body):
@@ -60,7 +62,8 @@ def profile(
 @router.post("/context")
 def context(session: ChosenSession, body: Turn) -> Context:
     """What a model should be shown beside these messages. Nothing is stored."""
-    return session.context(**body.given("filters"), filters=body.filters.given())
+    arguments = body.given("filters", "timezone")
+    return session.using(timezone=body.timezone).context(**arguments, filters=body.filters.given())
 
 
 @router.get("/threads")

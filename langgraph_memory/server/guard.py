@@ -5,7 +5,6 @@ import json
 from collections.abc import Iterable, Mapping
 from urllib.parse import urlsplit
 
-from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
@@ -82,7 +81,7 @@ class Guard:
         problem = "send a token, as `Authorization: Bearer TOKEN`"
         if scheme.lower() == "bearer":
             try:
-                if token := await run_in_threadpool(self._tokens.verify, secret.strip()):
+                if token := await self._tokens.averify(secret.strip()):
                     return token
             except StoreError:
                 raise HTTPException(503, "the store cannot be read") from None

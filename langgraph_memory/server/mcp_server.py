@@ -1,12 +1,12 @@
 """The four memory tools and the profile, as an MCP server."""
 
+import asyncio
 import inspect
 import logging
 from collections.abc import Callable
 from importlib.metadata import version
 from typing import Any
 
-from anyio import to_thread
 from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
@@ -58,28 +58,20 @@ def _describe(name: str) -> types.Tool:
 _TOOLS = {tool.name: tool for tool in (*map(_describe, ARGUMENTS), _PROFILE_TOOL)}
 
 
-def _profile(session: Session) -> str:
-    return session.profile() or "Nothing is known about this user yet."
-
-
-def _run_tool(session: Session, name: str, arguments: dict[str, Any]) -> types.CallToolResult:
-    failed = True
+def _run_tool(session: Session, name: str, arguments: dict[str, Any]) -> tuple[str, bool]:
+    """What to tell the model, and whether the call failed."""
     try:
         if name == _PROFILE_TOOL.name:
-            text = _profile(session)
-        else:
-            checked = ARGUMENTS[name].model_validate(arguments)
-            text = getattr(Toolkit(session, manage=True), name)(**dict(checked)).text
-        failed = False
+            return session.profile() or "Nothing is known about this user yet.", False
+        checked = ARGUMENTS[name].model_validate(arguments)
+        return getattr(Toolkit(session, manage=True), name)(**dict(checked)).text, False
     except ValidationError as error:
-        text = f"Error: {checks.explain(error)}"
+        return f"Error: {checks.explain(error)}", True
     except InvalidArgumentError as error:
-        text = f"Error: {error}"
+        return f"Error: {error}", True
     except LangGraphMemoryError as error:  # It may name the store's place.
         log.error("%s failed: %s", name, error)
-        text = "Error: memory is unavailable. The server's log has the cause."
-    # No structured content: some clients would give the model that instead of the fenced text.
-    return types.CallToolResult(content=[types.TextContent(text=text)], is_error=failed)
+        return "Error: memory is unavailable. The server's log has the cause.", True
 
 
 def create_server(session_of: Callable[[Call], Session]) -> Server[Any]:
@@ -92,7 +84,9 @@ def create_server(session_of: Callable[[Call], Session]) -> Server[Any]:
         if params.name not in _TOOLS:
             raise MCPError(types.INVALID_PARAMS, f"the tools are {', '.join(_TOOLS)}")
         arguments = params.arguments or {}
-        return await to_thread.run_sync(_run_tool, session_of(call), params.name, arguments)
+        text, failed = await asyncio.to_thread(_run_tool, session_of(call), params.name, arguments)
+        # No structured content: some clients would give the model that instead of the fenced text.
+        return types.CallToolResult(content=[types.TextContent(text=text)], is_error=failed)
 
     async def list_resources(call: Call, params: object) -> types.ListResourcesResult:
         return types.ListResourcesResult(resources=[_PROFILE])
@@ -105,7 +99,9 @@ def create_server(session_of: Callable[[Call], Session]) -> Server[Any]:
     ) -> types.ReadResourceResult:
         if params.uri != _PROFILE.uri:
             raise MCPError(types.INVALID_PARAMS, f"the only resource is {_PROFILE.uri}")
-        text = await to_thread.run_sync(_profile, session_of(call))
+        text, failed = await asyncio.to_thread(_run_tool, session_of(call), _PROFILE_TOOL.name, {})
+        if failed:
+            raise MCPError(types.INTERNAL_ERROR, text)
         content = types.TextResourceContents(uri=_PROFILE.uri, mime_type="text/plain", text=text)
         return types.ReadResourceResult(contents=[content])
 

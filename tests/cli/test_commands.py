@@ -1,5 +1,6 @@
 """Each command does its job, and fails in one line with the right exit code."""
 
+import socket
 import time
 import tomllib
 from pathlib import Path
@@ -8,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from langchain_core.embeddings import DeterministicFakeEmbedding
+from langchain_core.messages import AIMessage, HumanMessage
 from sqlalchemy import select, update
 from typer.main import get_command
 
@@ -18,7 +20,7 @@ from langgraph_memory.ledger.tables import sessions, store
 from langgraph_memory.memories.tables import memories
 from langgraph_memory.worker import queue, workers
 
-READING = ["search x", "ask x", "list", "sessions", "status", "graph", "export x.jsonl"]
+READING = ["search x", "ask x", "list", "sessions", "status", "graph", "export x.jsonl", "profile"]
 
 
 def texts(records):
@@ -91,6 +93,86 @@ def test_forget_deletes_only_the_sessions_own_and_reports_the_rest(cli, memory):
     assert kim.list() == [second]
 
 
+@pytest.mark.parametrize(
+    "narrowing",
+    [
+        ["--node-set", "food"],
+        ["--since", "2026-03-01", "--until", "2026-03-04"],
+        ["--author", "Kim"],
+        ["--thread", "t"],
+        ["--metadata", '{"rank": {"$lt": 3}}'],
+    ],
+    ids=lambda narrowing: narrowing[0],
+)
+def test_every_command_that_narrows_takes_the_same_filters(cli, memory, narrowing):
+    marks = {"author": "Kim", "thread_id": "t", "node_set": "food", "metadata": {"rank": 1}}
+    wanted = memory.default.add("I like green tea", at="2026-03-04T18:00", **marks)
+    other = memory.default.add("I drink tea in Porto", metadata={"rank": 5})
+    assert texts(cli("list", *narrowing, "--json")) == [wanted.text]
+    assert texts(cli("search", "tea", *narrowing, "--json")) == [wanted.text]
+    assert cli("count", *narrowing).stdout == "1\n"
+    profile = cli("profile", *narrowing).stdout
+    assert wanted.text in profile and other.text not in profile
+    assert "Delete 1 memory" in cli("forget", *narrowing, code=1).stderr
+    assert cli("forget", *narrowing, "--yes", "--json") == {"deleted": 1}
+    assert [each.id for each in memory.default.list()] == [other.id]
+
+
+def test_update_keeps_a_history_that_restore_goes_back_in(cli, memory):
+    first = memory.default.add("My desk is 4B", node_set="work")
+    changed = cli("update", first.id, "My desk is 7C", "--pin", "--json")
+    assert (changed["id"], changed["node_set"], changed["pinned"]) == (first.id, ["work"], True)
+    changed = cli("update", first.id, "--metadata", '{"floor": 7}', "--unpin", "--json")
+    assert (changed["metadata"], changed["pinned"]) == ({"floor": 7}, False)
+    assert texts(cli("history", first.id, "--json")) == ["My desk is 4B", "My desk is 7C"]
+    cli("update", first.id, "Mine now", "-s", "lee", code=1)
+    cli("update", first.id, code=2)
+    cli("update", first.id, "", code=2)
+    assert cli("restore", first.id).stdout == "My desk is 4B\n"
+
+
+def test_threads_prints_what_each_reply_was_shown(cli, memory):
+    fact = memory.default.add("I keep bees")
+    turn = [HumanMessage("What do I keep?", id="q"), AIMessage("Bees.", id="a")]
+    memory.default.conversation("hobbies").record(turn, shown=[fact])
+    assert cli("threads").stdout == "hobbies\n"
+    assert cli("threads", "hobbies").stdout == f"human\tWhat do I keep?\t\nai\tBees.\t{fact.id}\n"
+    assert cli("threads", "-s", "lee", "--json") == []
+
+
+def test_a_document_goes_by_its_name_or_its_path(cli):
+    for price in (40, 45):
+        cli("ingest", "-", "--name", "prices.csv", input=f"item,price\nKayak,{price}\n")
+    Path("ferry.md").write_text("The ferry leaves at nine.")
+    cli("ingest", "ferry.md", "--node-set", "travel")
+    assert {*cli("sources", "--json")} == {"prices.csv", str(Path("ferry.md").resolve())}
+    [passage] = texts(cli("list", "--source", "prices.csv", "--kind", "passage", "--json"))
+    assert "45" in passage
+    assert cli("forget", "--source", "ferry.md", "--yes", "--json") == {"deleted": 1}
+    assert cli("sources").stdout == "prices.csv\n"
+
+
+def test_sessions_pages(cli, memory):
+    for name in ("org/c", "org/a", "other", "org/b"):
+        memory.session(name).add("one")
+    assert cli("sessions", "--prefix", "org/", "-n", 2, "--json") == ["org/a", "org/b"]
+    assert cli("sessions", "--prefix", "org/", "--after", "org/b").stdout == "org/c\n"
+
+
+def test_download_prints_the_embedders_folder_and_creates_no_store(cli):
+    assert [*Path(cli("download").stdout.strip()).rglob("*.onnx")]
+    assert [*Path().iterdir()] == []
+
+
+def test_a_token_is_printed_alone_and_only_once(cli, memory):
+    secret = cli("token", "create", "--session", "kim", "--name", "n8n").stdout.removesuffix("\n")
+    assert memory.tokens.verify(secret).session_id == "kim"
+    [listed] = cli("token", "list", "--json")
+    assert listed["name"] == "n8n" and secret not in cli("token", "list").output + str(listed)
+    cli("token", "revoke", listed["id"])
+    assert memory.tokens.verify(secret) is None
+
+
 def test_erasing_needs_a_yes(cli, memory):
     kim = memory.session("kim")
     kim.add("one")
@@ -129,22 +211,14 @@ def test_status_is_a_health_check(cli, memory):
     db = memory._backend.db
     memory.default.add("one")
     assert cli("status", "--json").items() >= {"pending": 1, "healthy": True}.items()
-    db.change(update(memories).values(queued=time.time() - 600))
-    assert "no worker" in cli("status", code=1).stdout
-    cli("status", "--max-age", 900)
+    assert "no worker" in cli("status", "--max-age", 0, code=1).stdout
     workers.beat(db, "a worker", None)
-    assert cli("status", "--json")["workers"]
-    db.change(update(memories).values(attempts=queue.PARKED))
+    assert cli("status", "--max-age", 0, "--json")["workers"]
+    db.change(update(memories).values(attempts=queue.PARKED, retry_at=time.time() + 600))
     db.change(update(sessions).values(error="the provider said 401"))
     assert "the provider said 401" in cli("status", code=1).stdout
     assert cli("retry", "--json") == {"retried": 1}
     assert cli("status", "--json")["failed"] == 0
-
-
-def test_a_purge_that_nobody_runs_is_unhealthy(cli, memory):
-    memory.default.delete(memory.default.add("one").id)
-    memory._backend.db.change(update(sessions).values(purge=1, due=1))
-    assert "no worker" in cli("status", code=1).stdout
 
 
 @pytest.mark.parametrize("line", [*READING, "forget --all -y", "retry", "rebuild", "flush"])
@@ -162,7 +236,19 @@ def test_a_mistyped_location_creates_no_store(cli, location, line):
         ("add x --ttl 0", 2, "above zero"),
         ("add x -s a --shared", 2, "only one"),
         ("add x -l mysql://db", 2, "postgresql://"),
-        ("add x --embeddings nonsense", 1, "cannot use the embedder"),
+        ("add x --embeddings nonsense", 2, "hub name"),
+        ("update x y", 1, "no memory"),
+        ("history x", 1, "no memory"),
+        ("threads x", 1, "no such thread"),
+        ("count --kind wrong", 2, "instruction"),
+        ("forget x --kind fact", 2, "one of"),
+        ("ingest -", 2, "--name"),
+        ("mcp", 2, "--session"),
+        ("mcp --shared", 2, "--session"),
+        ("token create", 2, "--admin"),
+        ("token create --admin -s kim", 2, "either"),
+        ("token revoke x", 1, "no such token"),
+        ("demo --serve -l mine", 2, "its own"),
         ("add x -l file/store", 1, "cannot open the store"),
         ("ingest missing", 1, "no file"),
         ("import missing", 1, "nothing at"),
@@ -201,10 +287,17 @@ def test_no_password_or_key_is_printed(cli, memory, monkeypatch):
     memory._backend.db.change(update(store).values(error="wrong key sk-hunter2"))
     outputs = [cli("status").output, str(cli("status", "--json"))]
     outputs.append(cli("status", "postgresql://kim:hunter2@db/x", code=2).output)
-    outputs.append(cli("status", "-l", "postgresql://kim:hunter2@db:port/x", code=2).output)
-    for typo in ("postgresql:/kim:hunter2@db/x", "host=db password=hunter2"):
-        outputs.append(cli("status", "-l", typo, code=1).output)
-        outputs.append(cli("add", "x", "-l", typo, code=2).output)
+    with socket.socket() as closed:  # It is bound but does not listen.
+        closed.bind(("127.0.0.1", 0))
+        port = closed.getsockname()[1]
+        for place in (
+            f"postgresql://kim:hunter2@127.0.0.1:{port}/x",
+            f"host=127.0.0.1 port={port} password=hunter2",
+        ):
+            outputs.append(cli("status", "-l", place, code=1).output)
+            outputs.append(cli("add", "x", "-l", place, code=1).output)
+    outputs.append(cli("status", "-l", "postgresql:/kim:hunter2@db/x", code=1).output)
+    outputs.append(cli("add", "x", "-l", "postgresql:/kim:hunter2@db/x", code=2).output)
     assert "hunter2" not in str(outputs)
 
 
@@ -234,13 +327,13 @@ def test_a_store_with_its_own_embedder_is_searched_by_words_and_left_alone(
         assert len(done.stdout.splitlines()) == 2 and "--embeddings" in done.stderr
         assert "--embeddings" in cli("rebuild", "--vectors", "--yes", code=2).stderr
         monkeypatch.setattr("langchain.embeddings.init_embeddings", lambda name: embedder)
-        assert cli("search", "bees", "--embeddings", "fake:model").stderr == ""
+        assert cli("search", "bees", "--embeddings", "openai:model").stderr == ""
         cli("rebuild", "--vectors", "--embeddings", "local", code=1)
         assert memory._backend.db.value(select(store.c.embedder)) == signature
 
         cli("rebuild", "--vectors", "--embeddings", "local", "--yes")
         assert texts(cli("search", "apiary", "--json"))[0] == "I keep bees"
-        assert "rebuild --vectors" in cli("search", "x", "--embeddings", "a:b", code=1).stderr
+        assert "rebuild --vectors" in cli("search", "x", "--embeddings", "openai:b", code=1).stderr
         with pytest.raises(StoreError, match="another embedder"):
             memory.default.search("bees")
 

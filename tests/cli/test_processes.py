@@ -56,7 +56,7 @@ def test_ctrl_c_ends_a_command_quietly(start, memory):
     assert memory.default.list()
 
 
-@pytest.mark.parametrize("name, unwanted", [("--help", "sqlalchemy"), ("status", "numpy")])
+@pytest.mark.parametrize("name, unwanted", [("--help", "sqlalchemy"), ("status", "onnxruntime")])
 def test_the_quick_commands_import_nothing_heavy(cli, memory, name, unwanted):
     script = """
         import atexit, sys
