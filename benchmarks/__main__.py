@@ -21,6 +21,7 @@ SECTIONS = {
     "recall": "quality",
     "lives": "prompts",
     **MODULES,
+    "server": "server",
     **dict.fromkeys(features.NAMES, "features"),
 }
 

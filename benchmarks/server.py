@@ -1,6 +1,7 @@
 """The server section: what HTTP and MCP add to a search, 64 clients, and the console's lists."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -39,7 +40,8 @@ CHROMIUM_FLAGS = [
 def _serving(location: str) -> Iterator[str]:
     """Run `serve` as its own process, and give the link that signs an admin in."""
     command = [sys.executable, "-m", "langgraph_memory", "serve", "--port", "0", "--json"]
-    with subprocess.Popen([*command, "-l", location], stdout=subprocess.PIPE) as process:
+    settings = {"LANGGRAPH_MEMORY_LOCATION": location, "LANGGRAPH_MEMORY_WORKER": "external"}
+    with subprocess.Popen(command, env=os.environ | settings, stdout=subprocess.PIPE) as process:
         try:
             yield json.loads(process.stdout.readline())["sign_in"]
         finally:
@@ -82,7 +84,7 @@ def _medians(calls: list[Callable[[str], object]], queries: list[str]) -> list[f
 
 
 def _searches(run: Run) -> list[Target]:
-    size, calls, each = run.size((1_000, 500, 30), (100, 20, 2))
+    size, calls, each = run.size((1_000, 300, 15), (100, 20, 2))
     work, found = Texts(run.data, size), []
     with run.location("Folder") as location, Memory(location, worker="external") as memory:
         session, token = memory.session("kim"), memory.tokens.create("kim")
