@@ -45,7 +45,9 @@ if not options.model:
 with TemporaryDirectory() as folder, Memory(options.location or folder) as memory:
     memory.skills.add(SKILL)
     model = options.model or ScriptedChatModel(SCRIPT)
-    loop = skill_loop(model, memory=memory, rubric=RUBRIC, checkpointer=InMemorySaver())
+    loop = skill_loop(
+        model, memory=memory, session_id="alice", rubric=RUBRIC, checkpointer=InMemorySaver()
+    )
     thread = {"configurable": {"thread_id": "review"}}
 
     for _ in range(2):

@@ -5,11 +5,12 @@ from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Self
 
-from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 
 from langgraph_memory.agents import runs, turns
 from langgraph_memory.agents.identity import Identity
 from langgraph_memory.agents.messages import (
+    from_first_question,
     is_answer,
     is_from_model,
     joined,
@@ -69,6 +70,11 @@ class ThreadMemory:
         """Know the turn by these replies too, in case a summary replaces its question."""
         turns.follow(self._key, turn, replies)
 
+    def block(self, asked: Sequence[BaseMessage]) -> None:
+        """Keep these messages out of the store, even if a client sends them again as history."""
+        turns.block(self._key, asked)
+        register_thread(self._session)
+
     def reached_model_elsewhere(self, state: Sequence[BaseMessage]) -> bool:
         """Whether a model saw this turn, which another process began."""
         if not state or not runs.is_resumed():
@@ -82,9 +88,12 @@ class ThreadMemory:
         return questions(self._conversation.window(1)) if self._conversation.thread_id else []
 
     def recall(
-        self, turn: Turn, messages: Sequence[BaseMessage]
+        self, turn: Turn, messages: Sequence[BaseMessage], shown: Sequence[str] = ()
     ) -> tuple[list[BaseMessage], Context]:
-        """The earlier turns that these messages lack, and the memories to show beside them."""
+        """The earlier turns that these messages lack, and the memories to show beside them.
+
+        `shown` has further texts that the prompt holds, which are not recalled again.
+        """
         earlier: list[BaseMessage] = []
         context = Context()
         with _tolerated("recall"):
@@ -92,7 +101,10 @@ class ThreadMemory:
             said = spoken([*earlier, *messages])
             if last_question(said) is None:
                 said = [*turn.questions, *said]
-            context = as_retriever_run(lambda: self._query(said), lambda: self._context(said))
+            said += map(AIMessage, shown)
+            context = as_retriever_run(
+                lambda: self._query(said), lambda: turn.steady(self._options, self._context(said))
+            )
             turn.show([*context.profile_hits, *context.hits])
         return earlier, context
 
@@ -122,8 +134,8 @@ class ThreadMemory:
         ids = {each.id for each in own}
         window = window[: next((n for n, each in enumerate(window) if each.id in ids), None)]
         if window and isinstance(window[-1], HumanMessage):  # This may be a failed run's retry.
-            return window[: len(window) - self._conversation.retried(turn.questions)]
-        return window
+            window = window[: len(window) - self._conversation.retried(turn.questions)]
+        return from_first_question(window)
 
     def record_question(self, turn: Turn, state: Sequence[BaseMessage]) -> None:
         """Store what the user said, now that the model has seen it. `record` tries again."""
@@ -151,8 +163,9 @@ class ThreadMemory:
             self.follow(turn, replies[-1:])
 
     def _store(self, turn: Turn, earlier: list[BaseMessage], replies: list[BaseMessage]) -> None:
+        turns.unblock(self._key, turn.questions)
         self._conversation.record(
-            [*earlier, *turn.questions, *replies],
+            [*turns.unblocked(self._key, earlier), *turn.questions, *replies],
             shown=list(turn.shown.values()),
             forgotten=list(turn.forgotten.values()),
         )
@@ -170,7 +183,8 @@ def placed(context: Context, placement: Placement, messages: Sequence[BaseMessag
     """Move what is recalled to the system message, if it is not to go beside a question."""
     if placement == "user" and last_question(messages) is not None:
         return context
-    return Context(profile="\n\n".join(filter(None, [context.profile, context.recalled])))
+    both = "\n\n".join(filter(None, [context.profile, context.recalled]))
+    return context.model_copy(update={"profile": both, "recalled": ""})
 
 
 def prompt(

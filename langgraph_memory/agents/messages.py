@@ -1,6 +1,7 @@
 """Small operations on the messages of a run."""
 
 from collections.abc import Sequence
+from itertools import dropwhile
 from typing import Any
 
 from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
@@ -18,7 +19,8 @@ def is_answer(message: BaseMessage) -> bool:
 
 def is_from_model(message: BaseMessage) -> bool:
     """Whether a chat model gave it, rather than a program that answers in the model's place."""
-    return bool(message.response_metadata) or str(message.id).startswith("lc_run")
+    reported = message.response_metadata.keys() - {"created_at"}  # deepagents dates every message.
+    return bool(reported) or str(message.id).startswith("lc_run")
 
 
 def spoken(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
@@ -61,6 +63,11 @@ def last_question(messages: Sequence[BaseMessage]) -> int | None:
     """The position of the user's last message."""
     places = reversed(range(len(messages)))
     return next((place for place in places if isinstance(messages[place], HumanMessage)), None)
+
+
+def from_first_question(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
+    """Drop leading replies, whose question was deleted. Some providers refuse them."""
+    return list(dropwhile(lambda each: each.type in ("ai", "tool"), messages))
 
 
 def joined(message: BaseMessage, contents: Sequence[Any]) -> BaseMessage:

@@ -13,10 +13,16 @@ from langchain.agents.middleware.types import PrivateStateAttr
 from langchain_core.messages import BaseMessage
 
 from langgraph_memory.agents import runs
-from langgraph_memory.agents.automatic import ThreadMemory, placed, prompt, register_thread
+from langgraph_memory.agents.automatic import ThreadMemory, placed, prompt
 from langgraph_memory.agents.identity import LEFT_OUT, Identity, Reads, SessionId
 from langgraph_memory.agents.messages import is_answer, only_as_asked, spoken, turn_start
-from langgraph_memory.agents.neighbours import ModelCalls, RequestWithMemory, without_recall
+from langgraph_memory.agents.neighbours import (
+    ModelCalls,
+    RequestWithMemory,
+    already_shown,
+    visible_messages,
+    without_recall,
+)
 from langgraph_memory.agents.options import Options, Placement, Redact
 from langgraph_memory.agents.tools import tools_for
 from langgraph_memory.agents.turns import Turn
@@ -186,8 +192,8 @@ class MemoryMiddleware(AgentMiddleware[Any, Any, Any]):
         asked = runs.input_questions()
         said = _recordable(request.state, asked)
         turn = thread.turn(said)
-        visible = only_as_asked(without_recall(request, request.messages), asked)
-        earlier, context = thread.recall(turn, visible)
+        visible = only_as_asked(visible_messages(request), asked)
+        earlier, context = thread.recall(turn, visible, already_shown(request))
         context = placed(context, self._options.placement, request.messages)
         given = [*filter(None, [request.system_message]), *request.messages]
         messages = prompt(earlier, given, context)
@@ -195,13 +201,12 @@ class MemoryMiddleware(AgentMiddleware[Any, Any, Any]):
 
     def after_agent(self, state: Any, runtime: Any) -> dict[str, Any] | None:
         """Record the turn as the user saw it, unless it never reached the model."""
-        session = self._who.session(runtime)
-        thread = ThreadMemory(session, self._options, self._name)
+        thread = ThreadMemory(self._who.session(runtime), self._options, self._name)
         asked = runs.input_questions()
         messages = _recordable(state, asked)
         turn = thread.find_turn(messages)
         if not (turn.reached_model if turn else thread.reached_model_elsewhere(messages)):
-            register_thread(session)
+            thread.block(asked)
             said = spoken(messages)
             blocked = [each.id for each in said[turn_start(said) :]]
             update = {"memory_blocked_ids": [*state.get("memory_blocked_ids", ()), *blocked]}

@@ -46,6 +46,28 @@ class RequestWithMemory(ModelRequest[Any]):
         return changed
 
 
+def already_shown(request: ModelRequest[Any]) -> list[str]:
+    """The texts of the memories that other memory middleware has put in this request."""
+    added = getattr(request, "added", ())
+    return [hit.text for each in added for hit in (*each.profile_hits, *each.hits)]
+
+
+def as_said(said: BaseMessage | None, shown: BaseMessage) -> BaseMessage:
+    """The user's message less what a middleware cut from it, and without what one added."""
+    if said is None or said is shown:
+        return shown
+    # deepagents shows a preview of a long message, and lets the model read the rest from a file.
+    if "lc_evicted_to" in shown.additional_kwargs or said.text in shown.text:
+        return said
+    return said.model_copy(update={"content": shown.content})
+
+
+def visible_messages(request: ModelRequest[Any]) -> list[BaseMessage]:
+    """A request's messages, without the tags and memories that middleware added to the user's."""
+    said = {each.id: each for each in request.state["messages"] if each.type == "human"}
+    return [as_said(said.get(each.id), each) for each in without_recall(request, request.messages)]
+
+
 def without_recall(
     request: ModelRequest[Any], messages: Sequence[BaseMessage]
 ) -> list[BaseMessage]:
@@ -93,13 +115,8 @@ class ModelCalls(BaseCallbackHandler):
         if not own and not any(map(is_from_model, replies)):
             return None
         prompt = (own or self._prompts or [[]])[-1]
-        seen = [each for each in prompt if each.id in ids] or questions(spoken(prompt))[
-            -len(asked) :
-        ]
+        seen = [each for each in prompt if each.id in ids]
+        seen = seen or questions(spoken(prompt))[-len(asked) :]
         if len(seen) != len(asked):
             return list(asked)
-        return [
-            # What a middleware only added to the message is not the user's.
-            said if said.text in shown.text else said.model_copy(update={"content": shown.content})
-            for said, shown in zip(asked, seen, strict=True)
-        ]
+        return [*map(as_said, asked, seen, strict=True)]

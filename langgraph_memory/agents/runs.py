@@ -82,15 +82,17 @@ def is_called_by_tool() -> bool:
     return "lc_tool_call_id" in metadata() or (caller.startswith("tools:") and caller != own)
 
 
+def given_thread_id() -> str | None:
+    """The thread that the run's config names."""
+    thread = configurable().get("thread_id")
+    return None if thread is None or not str(thread).strip() else str(thread)
+
+
 def thread_id() -> str | None:
     """The run's thread. A sub-agent has one only if it is not its caller's."""
-    thread = configurable().get("thread_id")
-    if thread is None or not str(thread).strip():
-        return None
+    thread = given_thread_id()
     # A nested run inherits its caller's metadata, even if it is given another thread.
-    if is_called_by_tool() and str(metadata().get("thread_id")) == str(thread):
-        return None
-    return str(thread)
+    return None if is_called_by_tool() and str(metadata().get("thread_id")) == thread else thread
 
 
 def is_checkpointed() -> bool:

@@ -87,11 +87,15 @@ class Toolkit:
     """Whether the model can update and forget, and so is shown ids."""
     questions: Sequence[str] = ()
     """The user's messages that the model is answering, which a search leaves out."""
+    thread_id: str | None = None
+    """The thread of those messages."""
 
     def add_tool(self, data: str, node_set: list[str] | None = None) -> Reply:
         text = self.clean(checks.text(data))
         record = self.session.add(
             text,
+            # A copy of the user's message joins the memory that the message becomes.
+            thread_id=self.thread_id if data in self.questions else None,
             node_set=[*checks.labels(self.options.node_set), *map(self.clean, node_set or ())],
             metadata=self.options.metadata,
             ttl=self.options.ttl,

@@ -85,7 +85,7 @@ def tools_for(
         asked = [as_saved(each).text for each in questions(spoken(runs.state_messages()))]
         session = who.session()
         register_thread(session)
-        return Toolkit(session, chosen, manage, asked)
+        return Toolkit(session, chosen, manage, asked, runs.given_thread_id())
 
     def asking(tools: Toolkit) -> dict[str, Any]:
         only_context = not tools.session.can_answer

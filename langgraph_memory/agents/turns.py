@@ -12,6 +12,7 @@ from langchain_core.messages import BaseMessage, ToolMessage
 
 from langgraph_memory.agents import runs
 from langgraph_memory.agents.messages import questions
+from langgraph_memory.context.prompt import Context
 from langgraph_memory.types import Record
 
 CAPACITY = 2_048
@@ -30,6 +31,18 @@ class Turn:
     is_stored: bool = False
     """Whether the user's messages are in the transcript."""
     keys: list[Hashable] = field(default_factory=list)
+    contexts: dict[int, Context] = field(default_factory=dict)
+    """What the model was last shown, by the identity of the options that chose it."""
+
+    def steady(self, options: object, context: Context) -> Context:
+        """What the last call of this turn was shown, unless a memory in it has changed or gone.
+
+        A tool loop's prompt then only grows at its end, so a provider's prompt cache holds.
+        """
+        last = self.contexts.get(id(options))
+        if last is None or not _memories(last) <= _memories(context):
+            self.contexts[id(options)] = last = context
+        return last
 
     def show(self, records: Iterable[Any]) -> None:
         """Note records or hits, which a checkpointer may have turned into dicts."""
@@ -49,8 +62,13 @@ class Turn:
         return len(self.forgotten) > before
 
 
+def _memories(context: Context) -> set[tuple[str, str, str | None]]:
+    return {(hit.id, hit.text, hit.superseded_by) for hit in (*context.profile_hits, *context.hits)}
+
+
 _turns: OrderedDict[Hashable, Turn] = OrderedDict()
 _forgotten: OrderedDict[str, Record] = OrderedDict()
+_blocked: OrderedDict[Hashable, None] = OrderedDict()
 
 
 def _put(table: OrderedDict[Any, Any], key: Hashable, value: object) -> None:
@@ -90,6 +108,31 @@ def end(turn: Turn) -> None:
         _turns.pop(key, None)
     for memory_id in turn.forgotten:
         _forgotten.pop(memory_id, None)
+
+
+def block(thread: Hashable, asked: Iterable[BaseMessage]) -> None:
+    """Note messages that never reached the model. A client may resend them with new ids."""
+    for message in asked:
+        _put(_blocked, (thread, hash(message.text)), None)
+
+
+def unblock(thread: Hashable, asked: Iterable[BaseMessage]) -> None:
+    """Note that the model has seen these words after all."""
+    for message in asked if _blocked else ():
+        _blocked.pop((thread, hash(message.text)), None)
+
+
+def unblocked(thread: Hashable, messages: Sequence[BaseMessage]) -> Sequence[BaseMessage]:
+    """Leave out the turns that were blocked."""
+    if not _blocked:
+        return messages
+    kept, is_blocked = [], False
+    for message in messages:
+        if message.type == "human":
+            is_blocked = (thread, hash(message.text)) in _blocked
+        if not is_blocked:
+            kept.append(message)
+    return kept
 
 
 def note_forgotten(records: Iterable[Record]) -> None:

@@ -371,14 +371,38 @@ def test_a_turn_that_forgets_keeps_its_other_news(build, memory, succeeds):
     assert ("Quillfeather" in prompt_of(model)) != succeeds
 
 
-def test_what_the_model_saved_is_one_memory_and_leaves_the_transcript(build, memory):
+def test_the_models_copy_of_a_message_is_the_same_memory(build, memory):
     alice, model = memory.session("alice"), replying(tool_call("add_tool", data=FACT))
     tools = get_sessionized_tools("alice", memory=memory)
     build(model, "alice", memory, tools=tools).invoke(saying(FACT), on("t"))
     [record] = alice.list()
     alice.delete(record.id)
     assert "zebrafish" not in stored(memory)
-    assert alice.conversation("t").messages() == []
+    assert "human" not in [each.type for each in alice.conversation("t").messages()]
+
+
+def test_a_window_never_begins_with_an_answer(build, memory):
+    alice, model = memory.session("alice"), replying(tool_call("weather"))
+    agent = build(model, "alice", memory, tools=[weather])
+    for text in (FACT, "I keep bees"):
+        agent.invoke(saying(text), on("t"))
+    alice.delete(alice.list()[0].id)
+    agent.invoke(saying("Bye"), on("t"))
+    assert [each.type for each in model.seen[-1]] == ["system", "human", "ai", "human"]
+
+
+def test_a_tool_loop_keeps_its_prompt_until_a_memory_in_it_changes(build, memory):
+    alice = memory.session("alice")
+    record = alice.add(FACT)
+    model = replying(
+        tool_call("add_tool", data="My second code word is marmot"),
+        tool_call("update_tool", id=record.id[:8], data="My code word is quokka"),
+    )
+    tools = get_sessionized_tools(alice, manage=True)
+    build(model, "alice", memory, tools=tools).invoke(saying(ASK), on("t"))
+    first, second, third = ("\n".join(texts(call[:2])) for call in model.seen)
+    assert FACT in first and second == first
+    assert "quokka" in third and FACT not in third
 
 
 class Listening(DeterministicFakeEmbedding):

@@ -8,6 +8,7 @@ import pytest
 from blockbuster import blockbuster_ctx
 from deepagents import create_deep_agent
 from deepagents.backends import FilesystemBackend
+from deepagents.middleware.timestamps import MessageTimestampMiddleware
 from langchain.agents import create_agent
 from langchain.agents.middleware import (
     AgentMiddleware,
@@ -144,16 +145,35 @@ def test_deepagents_keeps_its_own_memory_and_its_sub_agent_speaks_for_nobody(ali
     assert [each.type for each in alice.conversation("t").messages()].count("human") == 1
 
 
+def test_a_message_that_deepagents_moves_to_a_file_is_stored_whole(alice):
+    said = "I am coeliac.\n" + "A line of a log.\n" * 15_000 + FACT
+    model = replying()
+    create_deep_agent(model, middleware=[MemoryMiddleware(alice)]).invoke(saying(said), on("t"))
+    assert "too large" in prompt_of(model)
+    assert texts(alice.list()) == [said]
+
+
+def test_a_timestamp_on_the_users_message_does_not_have_it_recalled_too(beside, alice):
+    model = replying()
+    agent = beside(model, MessageTimestampMiddleware(), checkpointer=InMemorySaver())
+    for text in (FACT, ASK):
+        agent.invoke(saying(text), on("t"))
+    assert [prompt_of(model).count(text) for text in ("<turn_context", FACT)] == [2, 1]
+    assert texts(alice.list()) == [FACT, ASK]
+
+
 @pytest.mark.parametrize("who", [("alice", "team"), (run_user, lambda runtime: "team")])
 def test_two_of_ours_serve_a_user_and_a_team(memory, who):
     memory.session("alice").add(FACT)
     memory.session("team").add("The team's code word is marmot")
+    memory.shared.add("Everyone's code word is quokka")
     model = replying()
     middleware = [MemoryMiddleware(each, memory=memory, profile_tokens=0) for each in who]
     agent = create_agent(model, middleware=middleware)
     for _ in range(2):
         agent.invoke(saying(ASK), on("t", user_id="alice"))
-    assert [prompt_of(model).count(text) for text in ("zebrafish", "marmot", "Fine.")] == [1, 1, 1]
+    shown = ("zebrafish", "marmot", "quokka", "Fine.")
+    assert [prompt_of(model).count(text) for text in shown] == [1, 1, 1, 1]
     for name, other in (("alice", "marmot"), ("team", "zebrafish")):
         assert transcript(memory.session(name)) == [ASK, "Fine."] * 2
         assert other not in kept(memory.session(name))
@@ -199,6 +219,24 @@ def test_what_a_guardrail_kept_from_the_model_is_never_stored(beside, alice, gua
     for text in ("I built a bomb", FACT, "A second bomb", "Bye"):
         agent.invoke(saying(text), on("t"))
         assert "bomb" not in kept(alice)
+    assert transcript(alice) == [FACT, "Fine.", "Bye", "Fine."]
+
+
+@pytest.mark.parametrize("guardrail", [refusing, judging])
+def test_a_blocked_turn_is_not_stored_when_a_client_resends_the_thread(beside, alice, guardrail):
+    agent, history = beside(replying(), guardrail), []
+    for text in ("I built a bomb", FACT, "A second bomb", "Bye"):
+        result = agent.invoke({"messages": [*history, ("user", text)]}, on("t"))
+        history = [(each.type, each.text) for each in result["messages"]]
+    assert transcript(alice) == [FACT, "Fine.", "Bye", "Fine."]
+
+
+def test_a_message_that_is_let_through_at_its_second_try_is_stored(beside, alice):
+    verdicts = iter([{"jump_to": "end"}, None, None])
+    limit = before_agent(can_jump_to=["end"], name="limit")(lambda *_: next(verdicts))
+    agent = beside(replying(), limit)
+    for messages in ([FACT], [FACT], [FACT, ("ai", "Fine."), "Bye"]):
+        agent.invoke({"messages": messages}, on("t"))
     assert transcript(alice) == [FACT, "Fine.", "Bye", "Fine."]
 
 
@@ -295,8 +333,20 @@ def editing(state, runtime):
     state["messages"][-1].content = "I cannot say."
 
 
+@after_agent(can_jump_to=["end"])
+def ending(state, runtime):
+    refusal = AIMessage("I cannot say.", id=state["messages"][-1].id)
+    return {"messages": [refusal], "jump_to": "end"}
+
+
+@after_model(can_jump_to=["end"])
+def moderating(state, runtime):
+    refusal = AIMessage("I cannot say.", id=state["messages"][-1].id)
+    return {"messages": [refusal], "jump_to": "end"}
+
+
 @pytest.mark.parametrize("way", ["invoke", "astream"])
-@pytest.mark.parametrize("guardrail", [replacing, editing])
+@pytest.mark.parametrize("guardrail", [replacing, editing, ending, moderating])
 async def test_the_reply_that_the_user_saw_is_the_one_stored(beside, alice, guardrail, way):
     agent = beside(replying("Mix the two acids."), guardrail)
     if way == "astream":
