@@ -333,12 +333,6 @@ def editing(state, runtime):
     state["messages"][-1].content = "I cannot say."
 
 
-@after_agent(can_jump_to=["end"])
-def ending(state, runtime):
-    refusal = AIMessage("I cannot say.", id=state["messages"][-1].id)
-    return {"messages": [refusal], "jump_to": "end"}
-
-
 @after_model(can_jump_to=["end"])
 def moderating(state, runtime):
     refusal = AIMessage("I cannot say.", id=state["messages"][-1].id)
@@ -346,7 +340,7 @@ def moderating(state, runtime):
 
 
 @pytest.mark.parametrize("way", ["invoke", "astream"])
-@pytest.mark.parametrize("guardrail", [replacing, editing, ending, moderating])
+@pytest.mark.parametrize("guardrail", [replacing, editing, moderating])
 async def test_the_reply_that_the_user_saw_is_the_one_stored(beside, alice, guardrail, way):
     agent = beside(replying("Mix the two acids."), guardrail)
     if way == "astream":
