@@ -14,6 +14,7 @@ from pathlib import Path
 import httpx
 
 from langgraph_memory import Memory
+from tests.model_server import blocks
 
 RECORDED = Path(__file__).with_name("real_model_answers.json")
 START = datetime(2026, 3, 4, 9, tzinfo=UTC)
@@ -51,10 +52,17 @@ def chat(session):
 def open_memory(location, url, name, **options):
     """With this debounce, only `improve` calls the model, so the calls are the same each time."""
     options |= {"base_url": url, "api_key": "none", "timeout": 3_600, "max_tokens": 800}
+    options["temperature"] = 0
     waits = {"debounce": 3_600, "max_delay": 3_600}
     return Memory(
         location, model=f"openai:{name}", model_options=options, worker="external", **waits
     )
+
+
+def labels(prompt):
+    """The text that each label of a prompt stands for."""
+    shown = blocks(prompt, "earlier") + blocks(prompt, "memory")
+    return {each["label"]: each["text"] for each in shown}
 
 
 if __name__ == "__main__":
@@ -63,7 +71,10 @@ if __name__ == "__main__":
 
     def record(response):
         [choice] = json.loads(response.read())["choices"]
-        answers.append([choice["message"]["content"], choice["finish_reason"]])
+        prompt = json.loads(response.request.content)["messages"][-1]["content"]
+        said = {"content": choice["message"]["content"], "finish_reason": choice["finish_reason"]}
+        answers.append({"labels": labels(prompt), **said})
+        RECORDED.write_text(json.dumps({"model": name, "answers": answers}, indent=1) + "\n")
 
     client = httpx.Client(event_hooks={"response": [record]})
     with (
@@ -74,4 +85,3 @@ if __name__ == "__main__":
         for each in memory.default.list():
             print(each.text, each.note, each.superseded_by, sep=" | ")
         print(memory.status())
-    RECORDED.write_text(json.dumps({"model": name, "answers": answers}, indent=1) + "\n")

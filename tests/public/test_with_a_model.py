@@ -160,7 +160,7 @@ def test_a_memory_that_the_model_cannot_read_holds_up_nothing(server, memory, us
     status = memory.status()
     assert (status.failed, status.pending, status.read_locally) == (0, 0, before + 1)
     if fault != "malformed":
-        assert "Client3" in session.ask("Who signed?", mode="rag_completion").text
+        assert "Client3 Ltd" in session.ask("Has Client3 signed?", mode="rag_completion").text
 
 
 def test_flush_names_a_failing_model_object_and_retry_failed_mends_it(
