@@ -10,7 +10,8 @@ import numpy as np
 from sqlalchemy import select
 
 from langgraph_memory.errors import ModelError
-from langgraph_memory.extraction import by_patterns, classifying, corrections, kinds, sources
+from langgraph_memory.extraction import classifying, corrections, kinds, sources, stated
+from langgraph_memory.extraction.by_patterns import USER
 from langgraph_memory.extraction.dates import TIME_WORDS
 from langgraph_memory.extraction.features import Floats
 from langgraph_memory.extraction.sources import Source
@@ -19,6 +20,7 @@ from langgraph_memory.ledger.database import Database
 from langgraph_memory.ledger.tables import store
 from langgraph_memory.memories.tables import memories
 from langgraph_memory.search.embedding import MODEL, Embedder
+from langgraph_memory.types import Entity
 
 _NEWEST = 20
 _ALIKE = 4
@@ -37,7 +39,7 @@ _HEALTH = re.compile(
 _COMMON = {NOT, *TIME_WORDS, *stems("new now just ich habe bin mein meine mi el la de je 我 的")}
 _ONE_AT_A_TIME = {
     **dict.fromkeys(("lives_in", "moved_to"), "home"),
-    **dict.fromkeys(("works_at", "works_as"), "work"),
+    "works_at": "employer",
     **dict.fromkeys(("reports_to", "has_manager", "has_boss"), "manager"),
 }
 
@@ -163,7 +165,9 @@ def _changes(old: Source, new: Source) -> bool:
     """Whether the speaker has another home, job or manager."""
     before, after = _relations(old), _relations(new)
     both = before.keys() & after.keys() & set(_ONE_AT_A_TIME.values())
-    return any(before[each] != after[each] for each in both)
+    # "I work at night" names no employer.
+    named = (each for each in both if not (before[each].islower() or after[each].islower()))
+    return any(before[each].casefold() != after[each].casefold() for each in named)
 
 
 def _share_a_subject(old: Source, new: Source) -> bool:
@@ -188,8 +192,9 @@ def _words(memory: Source) -> set[str]:
 
 def _relations(memory: Source) -> dict[str, str]:
     """The relations that the speaker states of themselves, each with its object."""
+    speaker = Entity(name=USER, type="Person")
     return {
-        _ONE_AT_A_TIME.get(fact.predicate, fact.predicate): fact.object.casefold()
-        for fact in by_patterns.extract(memory.text).facts
-        if fact.subject == by_patterns.USER and fact.predicate != by_patterns.MENTIONS
+        _ONE_AT_A_TIME.get(predicate, predicate): target.name
+        for subject, predicate, target in stated.relations(memory.text, speaker)
+        if subject == speaker
     }

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import regex
 
 from langgraph_memory.search.mentions import NAME, is_name, without_openers
-from langgraph_memory.search.words import STOP_WORDS
+from langgraph_memory.search.words import STOP_WORDS, listed
 from langgraph_memory.types import Entity
 
 
@@ -56,9 +56,9 @@ _KIN = [
     regex.compile(pattern)
     for pattern in (
         rf"(?:\b{_MY}|{_CLAUSE_START}){_ROLE}{_CALLED} (?P<name>{_ANY_CASE_NAME})",
-        rf"\b{_MY}{_ROLE}(?: is|,)? (?P<name>{NAME})",
+        rf"\b{_MY}(?:\p{{Ll}}{{3,12}} )??{_ROLE}(?: is|,)? (?P<name>{NAME})",
         rf"{_CLAUSE_START}{_ROLE} is (?P<name>{NAME})",
-        rf"\b(?P<name>{NAME})(?: is|,) {_MY}{_ROLE}(?!['’]s)",
+        rf"\b(?P<name>{NAME})(?: is|,|,? that['’]?s) {_MY}{_ROLE}(?!['’]s)",
         rf"\b(?i:I|we)(?i:['’]?ve)? (?:have|got|adopted) an? {_ROLE}"
         rf"(?:[.,!]* (?i:his|her|its))?{_CALLED} (?P<name>{NAME})",
     )
@@ -71,37 +71,56 @@ _ORIGINS = regex.compile(
 
 _THING = r"(?P<object>\p{L}[\p{L}-]{1,24}(?: \p{L}[\p{L}-]{1,24}){0,2}?)"
 _THING += r"(?=\s*(?:[.,;:!(]|$)| (?:and|but|so|because|since|at|in|for|with|tho|though|too|now)\b)"
-_NAMED = rf"(?:the )?(?P<object>{NAME})"
-_WORK_AT = "arbeite bei|trabajo en|travaille chez|trabalho na"
+_NAMED = rf"(?:the )?(?P<object>{NAME}(?: (?:park|road|street|hospital|school|university)\b)?)"
+_ANYWHERE = rf"(?:{_NAMED}|(?P<object>\p{{Ll}}\p{{L}}{{2,20}})(?=\s*(?:[.,!]|$)| (?:now|and|as)\b))"
+_THINGS = rf"{_THING}(?:(?:,|,? and) (?P<object>\p{{L}}{{3,24}})(?=\s*(?:[.,;!]|$)| and\b)){{0,5}}"
+_CONDITION = (
+    r"(?P<object>(?:[\p{L}'’-]{2,20} )(?:disease|syndrome|disorder|allergy|intolerance)"
+    r"|(?:type [12] )?diabetes|asthma|epilepsy|dyslexia|arthritis|migraines|ADHD)\b"
+)
+_JOB = (
+    r"(?<=\b(?:[Ii]['’]?m|am) an? )(?P<object>(?:[\p{L}-]{4,20} ){0,2}(?:nurse|chef|farmer|"
+    r"\p{L}{2,20}(?:ist|cian|neer|yst|loper|gner|ager|cher|yer|tant|ctor|tect)))\b"
+)
+_LIVE_IN = "wohne in|habite à|vivo en|moro em|живу в"
+_WORK_AT = "arbeite bei|trabajo en|travaille chez|trabalho na|работаю в"
+_ALLERGIC = "(?:allergic|anaphylactic) to|allergisch gegen|alérgic[oa] al?(?: l[oa]s?)?"
 _A_JOB = r"an? (?:[\p{L}-]{2,20} ){1,3}?"
 # A predicate, the words that state it, the pattern of its object, and the object's type.
 _VERBS = (
-    (
-        "lives_in",
-        r"lives? in|living in|based in|wohne in|habite à|vivo en|moro em",
-        _NAMED,
-        "Place",
-    ),
-    ("moved_to", r"(?:moved|relocated)(?: back| from \w+)? to", _NAMED, "Place"),
+    ("lives_in", rf"lives? in|living in|based in|{_LIVE_IN}", _ANYWHERE, "Place"),
+    ("moved_to", r"(?:moved|relocated)(?: back| from \w+)? to", _ANYWHERE, "Place"),
     ("comes_from", r"(?:comes? |(?<=(?:m|is|re|ly) ))from|born in|grew up in", _NAMED, "Place"),
-    ("works_at", rf"work(?:s|ing)? (?:as {_A_JOB})?(?:at|for)|{_WORK_AT}", _NAMED, "Organisation"),
+    (
+        "works_at",
+        rf"work(?:s|ing)? (?:as {_A_JOB})?(?:at|for)|{_WORK_AT}",
+        _ANYWHERE,
+        "Organisation",
+    ),
     ("works_at", rf"start(?:ed|ing) at|{_A_JOB}at", _NAMED, "Organisation"),
+    ("works_as", r"an?", _JOB, "Occupation"),
     ("works_as", r"work(?:s|ing)? (?:(?:at|for) (?:\S+ ){1,3})?as an?", _THING, "Occupation"),
     ("studies_at", r"stud(?:y|ies|ying) (?:\w+ ){0,2}at", _NAMED, "Organisation"),
     ("reports_to", r"reports? to", _NAMED, "Person"),
     ("married_to", r"married to", _NAMED, "Person"),
     ("speaks", r"speaks?", _NAMED, "Language"),
-    ("allergic_to", r"allergic to|allergisch gegen|alérgic[oa] al?(?: l[oa]s?)?", _THING, "Thing"),
-    ("is", r"an?|", r"(?P<object>vegetarian|vegan|pescatarian|co?eliac|diabetic)\b", "Thing"),
+    ("allergic_to", _ALLERGIC, _THINGS, "Thing"),
+    (
+        "is",
+        r"an?|",
+        r"(?P<object>vegetarian|vegan|pescatarian|co?eliac|diabetic)\b(?! dis)",
+        "Thing",
+    ),
+    ("has", r"have|has|got", _CONDITION, "Condition"),
     ("learns", r"(?:started )?learning", _THING, "Thing"),
-    ("drives", r"drives? an?", _NAMED, "Thing"),
     ("likes", r"loves?|enjoys?", _THING, "Thing"),
     ("dislikes", r"hates?|dislikes?|can['’]?t stand", _THING, "Thing"),
 )
 _AND = r"(?: (?:live|work|moved|study) [^.!?\n]{1,40} and)?"  # "I live in Porto and work at"
 _SUBJECT = (
     r"(?<!\b(?i:if|whether|wish|when|suppose|pretend|imagine|do|does|did|should|can|could) )\b"
-    rf"(?:(?P<me>(?i:I|we|ich|j)(?:['’]?(?:m|ve)|['’]re)?{_AND})|{_MY}{_ROLE}|(?P<name>{NAME}))"
+    rf"(?:(?P<me>(?i:I|we|ich|j|я)(?:['’]?(?:m|ve)|['’]re)?{_AND})|{_MY}{_ROLE}"
+    rf"|(?P<name>{NAME})(?:,? who)?)"
 )
 _FILLER = r"(?:am|is|are|was|have|has|bin|now|just|also|still|both|really|\w{3,12}(?<!ard|are)ly)"
 _STATEMENTS = [
@@ -117,20 +136,63 @@ _NO_SUBJECT = regex.compile(
     rf"{_CLAUSE_START}(?=(?i:(?:just |finally )?(?:moved|starting|started|living|working)|"
     r"allergic|vivo|moro|trabajo|trabalho|soy) )(?:(?i:soy) )?(\w)"
 )
-_BETWEEN_NAMES = regex.compile(
-    rf"{_CLAUSE_START}(?P<name>{NAME}) (?P<verb>(?:(?:is|was) )?"
-    r"(?:\p{Ll}{2,15}(?:ed|(?<![sua])s)|met|won|led|bought|sold|paid|wrote|built|left)"
-    rf"(?: (?:at|by|for|from|in|of|on|to|with))?) {_NAMED}(?!['’]s)"
-)
+_FAVOURITE = regex.compile(rf"\b{_MY}(?P<what>favou?rite \p{{Ll}}{{2,20}}) is {_THING}")
+# Chinese has no spaces or capitals, so an object ends where its clause does.
+_HAN_OBJECT = r"(?P<object>\p{Han}{2,8}?)"
+_CHINESE = [
+    (predicate, kind, regex.compile(rf"我们?(?:现在|已经|刚)?{words}了?(?!\p{{Han}})"))
+    for predicate, words, kind in (
+        ("is_called", f"叫{_HAN_OBJECT}", "Name"),
+        ("lives_in", f"住在{_HAN_OBJECT}", "Place"),
+        ("moved_to", f"搬到了?{_HAN_OBJECT}", "Place"),
+        ("works_at", f"在{_HAN_OBJECT}(?:工作|上班)", "Organisation"),
+        ("allergic_to", f"对{_HAN_OBJECT}过敏", "Thing"),
+    )
+]
 _MY_NAME = regex.compile(
     rf"\b(?i:my name(?: is|['’]?s)|I['’]?m called|calls? me|me llamo|ich heiße) (?P<name>{NAME})"
     rf"|{_CLAUSE_START}(?:(?i:I['’]?m|I am) (?P<name>{NAME})|(?P<name>{NAME}) here[,.!])"
 )
 
+# These match backwards from a name, over the words that lead up to it.
+_ENDS_A_PHRASE = (
+    "and|but|or|so|because|if|when|that|thats|which|who|whos|what|whether|than|i|im|we|you|he|hes|"
+    "she|shes|they|there|theres|its|a|an|the|my|our|his|her|their"
+)
+_WORD = rf"(?!(?:{_ENDS_A_PHRASE})\b)[\p{{Ll}}\d][\p{{Ll}}\d'’]{{0,19}}"
+_PHRASE = rf"(?P<words>{_WORD}(?: (?:(?:an?|the|my|our) )?{_WORD}){{0,4}})"
+_DOES = regex.compile(rf"(?r){_SUBJECT} {_PHRASE} (?:(?:an?|the|my|our) )?")
+_IS = regex.compile(
+    rf"(?r)(?:\b{_MY}|{_CLAUSE_START}(?=\p{{Ll}}))(?P<words>{_WORD}(?: {_WORD}){{0,2}})"
+    r" (?:is|are)(?: now)?(?: called| named| on| (?P<preposition>with|at|in))? (?:an? |the )?"
+)
+_PREPOSITIONS = listed("at by for from in into of on to with as about")
+WHEREABOUTS = ("in", "at", "from")
+"""Each of these can be a relation by itself: "Spiro at Halfpenny Automotive"."""
+_VERB = regex.compile(
+    r"is|was|has|had|will|met|won|led|bought|sold|paid|wrote|built|left|went|took|got"
+    r"|\p{Ll}{2,}(?:ed|(?<![sua])s)"
+)
+_AFTER_OBJECT = regex.compile(
+    rf"(?! \p{{Ll}})| (?:{'|'.join(sorted(_PREPOSITIONS))}|and|but|after|since|last|this|\w*day)\b"
+)
+_NO_NOUNS = listed("it this here mine one now today also just all still")
 
-def relations(text: str, speaker: Entity) -> Iterator[Relation]:
-    """Yield the relations of a text, in which "I" and "we" are the speaker."""
+
+def relations(text: str, speaker: Entity | None) -> Iterator[Relation]:
+    """Yield a text's relations of the well-known kinds. "I" and "we" are the speaker."""
     text = _NO_SUBJECT.sub(lambda match: f"I {match[1].lower()}", text)
+    if speaker:
+        yield from _of_speaker(text, speaker)
+    for predicate, kind, pattern in _STATEMENTS:
+        for match in pattern.finditer(text):
+            subject = _subject(match, speaker)
+            for name in match.captures("object"):
+                if subject and is_name(name) and name.lower().split()[0] not in STOP_WORDS:
+                    yield Relation(subject, predicate, Entity(name=name, type=kind))
+
+
+def _of_speaker(text: str, speaker: Entity) -> Iterator[Relation]:
     for match in _MY_NAME.finditer(text):
         if is_name(without_openers(match["name"])) and not _ORIGINS.fullmatch(match["name"]):
             yield Relation(speaker, "is_called", Entity(name=match["name"], type="Name"))
@@ -139,22 +201,38 @@ def relations(text: str, speaker: Entity) -> Iterator[Relation]:
         describes = _ORIGINS.fullmatch(name) and f"is {name}" in match[0] and "name" not in match[0]
         if name and is_name(name) and not describes:
             kind = "Pet" if regex.fullmatch(_PETS, role) else "Person"
-            yield Relation(
-                speaker, f"has_{regex.sub('[- ]', '_', role)}", Entity(name=name, type=kind)
-            )
-    for predicate, kind, pattern in _STATEMENTS:
+            yield Relation(speaker, _predicate(f"has {role}"), Entity(name=name, type=kind))
+    for match in _FAVOURITE.finditer(text):
+        thing = Entity(name=match["object"], type="Thing")
+        yield Relation(speaker, _predicate(f"has {match['what']}"), thing)
+    for predicate, kind, pattern in _CHINESE:
         for match in pattern.finditer(text):
-            subject, name = _subject(match, speaker), match["object"]
-            if subject and is_name(name) and STOP_WORDS.isdisjoint(name.lower().split()[:1]):
-                yield Relation(subject, predicate, Entity(name=name, type=kind))
+            yield Relation(speaker, predicate, Entity(name=match["object"], type=kind))
 
 
-def between_names(text: str) -> Iterator[Relation]:
-    """Yield what a sentence says that one name does to another: "Acme acquired Borealis"."""
-    for match in _BETWEEN_NAMES.finditer(text):
-        ends = [Entity(name=without_openers(match[end]), type="Name") for end in ("name", "object")]
-        if all(is_name(end.name) for end in ends):
-            yield Relation(ends[0], match["verb"].replace(" ", "_"), ends[1])
+def in_own_words(text: str, thing: Entity, speaker: Entity | None) -> Relation | None:
+    """Name a thing's relation by the words before it: "we run on EKS", "my bank is Monzo"."""
+    start = max(text.find(thing.name), 0)
+    if regex.match(r"['’]s\b", text, pos=start + len(thing.name)):
+        return None
+    if (match := _DOES.match(text, 0, start)) and (subject := _subject(match, speaker)):
+        words = match["words"].split()
+        # After a name, only the shape of a word tells a verb from the rest of a list.
+        is_statement = match["me"] or _VERB.fullmatch(words[0]) or match["words"] in WHEREABOUTS
+        is_whole = len(words) <= 2 and _AFTER_OBJECT.match(text, start + len(thing.name))
+        if is_statement and (is_whole or words[-1] in _PREPOSITIONS):
+            be = "is " if (match["me"] or "").endswith(("m", "re")) else ""
+            return Relation(subject, _predicate(be + match["words"]), thing)
+    if speaker and (match := _IS.match(text, 0, start)):
+        words = match["words"].split()
+        if _NO_NOUNS.isdisjoint(words) and not _ORIGINS.fullmatch(thing.name):
+            owned = f"has {match['words']} {match['preposition'] or ''}"
+            return Relation(speaker, _predicate(owned), thing)
+    return None
+
+
+def _predicate(words: str) -> str:
+    return "_".join(regex.findall(r"\w+", regex.sub("['’]", "", regex.sub("^am ", "is ", words))))
 
 
 def _role(match: regex.Match[str]) -> str:
@@ -162,10 +240,10 @@ def _role(match: regex.Match[str]) -> str:
     return _IN_OTHER_LANGUAGES.get(role, role)
 
 
-def _subject(match: regex.Match[str], speaker: Entity) -> Entity | None:
+def _subject(match: regex.Match[str], speaker: Entity | None) -> Entity | None:
     if match["me"]:
         return speaker
     if match["role"]:
-        return Entity(name=f"{speaker.name}'s {_role(match)}", type="Person")
+        return speaker and Entity(name=f"{speaker.name}'s {_role(match)}", type="Person")
     name = without_openers(match["name"])
     return Entity(name=name, type="Name") if name and is_name(name) else None
