@@ -41,11 +41,11 @@ def extract(text: str, author: str | None = None, *, personal: bool = True) -> E
         if not is_reached and (relation := stated.in_own_words(text, thing, speaker)):
             found.append(relation)
     if speaker:
-        things = [thing for thing in things if thing.type != "Name" or _is_plain_name(text, thing)]
+        things = [thing for thing in things if _is_worth_a_node(text, thing)]
     found += _loose_links(text, things, found, speaker)
     ends = [end for each in found for end in (each.subject, each.object)]
     entities: dict[str, Entity] = {}
-    for entity in ends if speaker else [*ends, *things]:
+    for entity in [*ends, *things]:
         entities.setdefault(entity.name.casefold(), entity)
     written = {key: entity.name for key, entity in entities.items()}
     facts = (
@@ -67,7 +67,10 @@ def _things(text: str) -> Iterator[Entity]:
             yield Entity(name=name, type=kind)
 
 
-def _is_plain_name(text: str, thing: Entity) -> bool:
+def _is_worth_a_node(text: str, thing: Entity) -> bool:
+    """Whether a thing that a speaker only mentions is more than jargon or a common noun."""
+    if thing.type != "Name":
+        return True
     if _GERMAN.search(text):
         return any(word + thing.name in text for word in _GERMAN_PREPOSITIONS)
     return not _JARGON.fullmatch(thing.name)
