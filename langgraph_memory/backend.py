@@ -86,6 +86,10 @@ class Backend:
         """A transaction that deletes. The background thread then clears the bytes."""
         with sessions.changing(self.db, scope) as change:
             yield change
+        self.removed()
+
+    def removed(self) -> None:
+        """Wake the worker if a delete has left it work."""
         with suppress(StoreError):  # The delete has succeeded, and must not look as if it failed.
             if queue.needs_worker(self.db):
                 self.launcher.wake()

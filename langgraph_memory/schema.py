@@ -12,6 +12,7 @@ from langgraph_memory.files import tables as files
 from langgraph_memory.files.sources import forgetting_passages
 from langgraph_memory.graph import tables as graph
 from langgraph_memory.items import tables as items
+from langgraph_memory.items.writing import expire_items
 from langgraph_memory.ledger.tables import metadata
 from langgraph_memory.memories import tables as memories
 from langgraph_memory.memories.forgetting import Listener, listeners
@@ -21,6 +22,7 @@ from langgraph_memory.worker import tables as worker
 listeners.append(Listener(forgetting_passages))
 listeners.append(Listener(memories_forgotten, memories_replaced, session_erased))
 listeners.append(Listener(lambda change, gone: None, erasing=tokens.session_erased))
+listeners.append(Listener(lambda change, gone: None, expiring=expire_items))
 
 __all__ = [
     "conversations",

@@ -39,6 +39,7 @@ class Listener(NamedTuple):
     forgetting: Callable[[Change, Sequence[Forgotten]], None]
     replacing: Callable[[Change, Sequence[Forgotten]], None] = lambda change, old: None
     erasing: Callable[[Change], None] = lambda change: None
+    expiring: Callable[[Database], None] = lambda db: None
 
 
 listeners: list[Listener] = []
@@ -150,6 +151,8 @@ def erase(change: Change, delay: float) -> None:
 
 def expire(db: Database, keys: Collection[str] | None = None) -> None:
     """Forget the memories whose time is up, in these sessions or in all."""
+    for listener in listeners:
+        listener.expiring(db)
     found = sorted(db.rows(_EXPIRED, {"now": time.time()}))
     for key, expired in groupby(found, lambda row: row.session):
         if keys is not None and key not in keys:

@@ -6,6 +6,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, bindparam, delete, insert, or_, select
 
+from langgraph_memory.ledger.database import Database
 from langgraph_memory.ledger.prepared import Prepared
 from langgraph_memory.ledger.sessions import Change
 from langgraph_memory.memories import conditions, rows
@@ -17,6 +18,16 @@ _LABEL = 0
 _ORDERED_CHARACTERS = 200
 """How much of a text takes part in `$lt` and the other orders."""
 _INSERT = Prepared(insert(tags))
+_changed = select(memories.c.changed).where(
+    memories.c.session == tags.c.session, memories.c.position == tags.c.position
+)
+_LABELLED = Prepared(
+    select(tags.c.position, _changed.label("changed")).where(
+        tags.c.session == bindparam("session"),
+        tags.c.field == _LABEL,
+        tags.c.value == bindparam("label"),
+    )
+)
 
 
 def write(change: Change, stored: Iterable[Mapping[Any, Any]]) -> None:
@@ -76,6 +87,11 @@ def _one_of(field: int, values: Sequence[Any]) -> ColumnElement[bool]:
 def has_label(labels: Sequence[str]) -> ColumnElement[bool]:
     """SQL for a memory that has at least one of these labels."""
     return _one_of(_LABEL, labels)
+
+
+def labelled(db: Database, session: str, label: str) -> dict[int, int]:
+    """The positions of the rows that have a label, each with the tick of its last change."""
+    return dict(db.rows(_LABELLED, {"session": session, "label": _value_key(label)}))
 
 
 def meets(condition: Condition) -> ColumnElement[bool]:

@@ -11,6 +11,7 @@ from langgraph_memory.forking import ForkAware
 from langgraph_memory.ledger.database import Database
 from langgraph_memory.ledger.prepared import Prepared
 from langgraph_memory.ledger.tables import sessions, store
+from langgraph_memory.memories import rows, tagging
 from langgraph_memory.memories.filters import Filters, matching
 from langgraph_memory.memories.tables import memories
 from langgraph_memory.search.entry import Entry
@@ -38,14 +39,18 @@ _NEXT = Prepared(
     .limit(_LOAD)
 )
 _SAME_TICK = Prepared(_changes.where(memories.c.changed == bindparam("clock")))
+_AT = Prepared(_changes.where(memories.c.position.in_(bindparam("positions", expanding=True))))
 _POSITIONS = Prepared(select(memories.c.position).where(_mine))
 
 
 class Cached:
-    """One session's index, and how far it has followed the ledger."""
+    """One session's index, and how far it has followed the ledger.
 
-    def __init__(self, key: str) -> None:
-        self.key = key
+    With a label, it holds only the few rows that have it, and the others cost it nothing.
+    """
+
+    def __init__(self, key: str, label: str | None = None) -> None:
+        self.key, self.label = key, label
         self.lock = threading.Lock()
         self.index = Index()
         self.embedder: bytes | None = None
@@ -55,15 +60,22 @@ class Cached:
 
     def follow(self, db: Database) -> None:
         """Take in what has changed."""
-        values = {"session": self.key, "clock": self._clock}
-        if not (state := db.rows(_STATE, values)):
+        if not (state := db.rows(_STATE, {"session": self.key})):
             return
         clock, epoch, removed, self.embedder = state[0]
         if clock == self._clock:
             return
         if epoch != self._epoch or clock < self._clock:  # The second: a backup was restored.
-            self.index, self._epoch, self._clock, values["clock"] = Index(), epoch, 0, 0
+            self.index, self._epoch, self._clock = Index(), epoch, 0
             self._matched.clear()
+        if self.label is None:
+            self._follow_session(db, removed)
+        else:
+            self._follow_label(db, self.label)
+        self._clock = clock
+
+    def _follow_session(self, db: Database, removed: int) -> None:
+        values = {"session": self.key, "clock": self._clock}
         while page := list(db.rows(_NEXT, values)):
             values["clock"], more = page[-1].changed, len(page) == _LOAD
             if more:  # The page may have ended among the rows of one tick.
@@ -74,7 +86,13 @@ class Cached:
                 break
         if self._clock and removed > self._clock:
             self.index.keep([row[0] for row in db.rows(_POSITIONS, values)])
-        self._clock = clock
+
+    def _follow_label(self, db: Database, label: str) -> None:
+        ticks = tagging.labelled(db, self.key, label)
+        for page in rows.pages(sorted(each for each in ticks if ticks[each] > self._clock)):
+            found = db.rows(_AT, {"session": self.key, "positions": page})
+            self.index.apply([Entry._make(row[:-1]) for row in found])
+        self.index.keep(ticks)
 
     def to_embed(self) -> list[int]:
         """Return the rows that a search should embed first."""
@@ -104,7 +122,7 @@ class Indexes(ForkAware):
 
     def _reset(self) -> None:
         self._lock = threading.Lock()
-        self._cached: OrderedDict[str, Cached] = OrderedDict()
+        self._cached: OrderedDict[tuple[str, str | None], Cached] = OrderedDict()
         self._bytes = 0
 
     def clear(self) -> None:
@@ -114,20 +132,20 @@ class Indexes(ForkAware):
 
     def drop(self, key: str) -> None:
         with self._lock:
-            if cached := self._cached.pop(key, None):
+            if cached := self._cached.pop((key, None), None):
                 self._bytes -= cached.counted
 
-    def get(self, keys: Sequence[str]) -> list[Cached]:
+    def get(self, keys: Sequence[str], label: str | None = None) -> list[Cached]:
         with self._lock:
             for key in keys:
-                if key not in self._cached:
-                    self._cached[key] = Cached(key)
-                self._cached.move_to_end(key)
+                if (key, label) not in self._cached:
+                    self._cached[key, label] = Cached(key, label)
+                self._cached.move_to_end((key, label))
             while len(self._cached) > len(keys) and (
                 self._bytes > BUDGET_BYTES or len(self._cached) > MOST_SESSIONS
             ):
                 self._bytes -= self._cached.popitem(last=False)[1].counted
-            return [self._cached[key] for key in keys]
+            return [self._cached[key, label] for key in keys]
 
     def follow(self, db: Database, cached: Cached) -> None:
         """Bring an index up to date."""
@@ -135,7 +153,7 @@ class Indexes(ForkAware):
             cached.follow(db)
             size = cached.index.nbytes
         with self._lock:
-            if self._cached.get(cached.key) is cached:
+            if self._cached.get((cached.key, cached.label)) is cached:
                 self._bytes, cached.counted = self._bytes + size - cached.counted, size
 
 

@@ -23,16 +23,6 @@ _OWN_PLACE = 5
 """The lowest place to which other sessions can push the asking session's best memory."""
 
 
-def by_cosine(indexes: Sequence[Index], query: Query) -> list[Ranked]:
-    """Return the embedded memories that pass the filters, scored by their cosine alone."""
-    if query.vector is None or query.limit < 1 or not any(map(len, indexes)):
-        return []
-    pool = Pool(indexes, query.now)
-    cosines = pool.cosines(query.vector)
-    top = best(cosines, pool["position"], query.limit, pool.allowed(query) & (pool["size"] > 0))
-    return [Ranked(*pool.address(row), cosines.item(row)) for row in top.tolist()]
-
-
 def rank(
     indexes: Sequence[Index], query: Query, weights: Weights | None = None, *, merge: bool = True
 ) -> list[Ranked]:

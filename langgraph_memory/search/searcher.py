@@ -13,11 +13,11 @@ from langgraph_memory.errors import ModelError
 from langgraph_memory.ledger.database import Database
 from langgraph_memory.ledger.sessions import SHARED
 from langgraph_memory.memories import reading, rows
-from langgraph_memory.memories.filters import NO_FILTERS, Filters
+from langgraph_memory.memories.filters import Filters
 from langgraph_memory.search.entry import Address, Query, Ranked, Vectors
 from langgraph_memory.search.index import Index
 from langgraph_memory.search.indexes import Cached, Indexes, locked
-from langgraph_memory.search.ranking import by_cosine, rank
+from langgraph_memory.search.ranking import rank
 from langgraph_memory.search.vectors import Vectorizer
 from langgraph_memory.types import Hit
 
@@ -91,25 +91,20 @@ class Searcher:
         return Found(list(hits.values()), vectors, own)
 
     def ranking(
-        self, keys: Sequence[str], text: str, *, filters: Filters = NO_FILTERS, cosine: bool = False
+        self, keys: Sequence[str], text: str, label: str | None = None, *, alone: bool = False
     ) -> Callable[[int], list[Ranked]]:
         """Return a function from a limit to that many of the best, with no cut-off and no merging.
 
-        With `cosine`, every memory is embedded first, and a score is its nearest piece's cosine.
+        Only the memories with `label` are ranked. With `alone`, they get an index of their own.
         """
-        query, cached = self._prepare(keys, text, 0, filters=filters, cutoff=False, replies=False)
-        if cosine:
-            if query.vector is None:
-                raise ModelError(self._vectorizer.problem or "the embedder is unavailable")
-            for each in cached:
-                with each.lock:
-                    waiting = each.index.unembedded(len(each.index))
-                self._embed(each, waiting, whole=True)
+        own, filters = label if alone else None, Filters((label,) if label and not alone else ())
+        query, cached = self._prepare(
+            keys, text, 0, label=own, filters=filters, cutoff=False, replies=False
+        )
 
         def best(limit: int) -> list[Ranked]:
             with self._reading(cached, filters) as indexes:
-                final = replace(query, limit=limit)
-                return by_cosine(indexes, final) if cosine else rank(indexes, final, merge=False)
+                return rank(indexes, replace(query, limit=limit), merge=False)
 
         return best
 
@@ -122,9 +117,15 @@ class Searcher:
             return sorted({label for index in indexes for label in index.labels(now)})
 
     def _prepare(
-        self, keys: Sequence[str], text: str, limit: int, by_meaning: bool = True, **fields: Any
+        self,
+        keys: Sequence[str],
+        text: str,
+        limit: int,
+        by_meaning: bool = True,
+        label: str | None = None,
+        **fields: Any,
     ) -> tuple[Query, list[Cached]]:
-        cached = self.indexes.get(keys)
+        cached = self.indexes.get(keys, label)
         for each in cached:  # First, since another thread may be embedding the query meanwhile.
             self.indexes.follow(self._db, each)
         vector = self._vectorizer.query(text) if by_meaning else None
@@ -139,10 +140,10 @@ class Searcher:
         calibrated = self._vectorizer.embedder.is_default
         return Query(text, vector, limit, time.time(), calibrated=calibrated, **fields), cached
 
-    def _embed(self, cached: Cached, positions: Sequence[int], whole: bool = False) -> None:
+    def _embed(self, cached: Cached, positions: Sequence[int]) -> None:
         """Give the index the vectors of new rows. The background stores them."""
         for page in rows.pages(positions):
-            entries = self._vectorizer.preview(cached.key, page, whole=whole)
+            entries = self._vectorizer.preview(cached.key, page)
             with cached.lock:
                 cached.index.set_previews(entries)
 

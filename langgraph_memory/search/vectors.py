@@ -183,18 +183,17 @@ class Vectorizer:
         recent = time.monotonic() - RETRY_SECONDS
         return [position for position, at in list(self._failed.items()) if at > recent]
 
-    def preview(self, key: str, positions: Collection[int], *, whole: bool = False) -> list[Entry]:
+    def preview(self, key: str, positions: Collection[int]) -> list[Entry]:
         """Embed the newest of these rows, as many as a search can wait for, and write nothing.
 
         The entries hold only the searched text, the kind and the vectors.
         """
-        wanted = sorted(positions if whole else set(positions).difference(self._resting()))
+        wanted = sorted(set(positions).difference(self._resting()))
         found = self._db.rows(_CHOSEN, {"session": key, "positions": wanted})
         columns = {row.position: {"vectors": row.vectors} for row in found if row.vectors}
         waiting: Sequence[Any] = [row for row in found if not row.vectors]
-        if not whole:
-            waiting = _within_page([row for row in waiting if _size(row) <= PAGE_CHARACTERS])
-            waiting = waiting[: self._page]
+        waiting = _within_page([row for row in waiting if _size(row) <= PAGE_CHARACTERS])
+        waiting = waiting[: self._page]
         for row, values in zip(waiting, self._work_out(waiting), strict=True):
             columns[row.position] = self._previews[_identity(row)] = values
             if len(self._previews) > _PREVIEWS:

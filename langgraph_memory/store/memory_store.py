@@ -1,9 +1,12 @@
 """LangGraph's `BaseStore`, on the ledger."""
 
-import time
-from collections.abc import Callable, Iterable
+import asyncio
+from collections.abc import Callable, Generator, Iterable, Mapping
+from concurrent.futures import Future
 from functools import cached_property
-from itertools import takewhile
+from os import PathLike
+from tempfile import TemporaryDirectory
+from typing import Any, Self
 
 from langgraph.store.base import (
     BaseStore,
@@ -17,33 +20,36 @@ from langgraph.store.base import (
     SearchItem,
     SearchOp,
     TTLConfig,
+    ensure_embeddings,
 )
 
 from langgraph_memory import checks
+from langgraph_memory.backend import Backend
 from langgraph_memory.defaults import default_memory
 from langgraph_memory.errors import InvalidArgumentError
-from langgraph_memory.items.storage import NO_SESSION, Items, Put, Stored, address
+from langgraph_memory.items import reading, writing
+from langgraph_memory.items.reading import Stored, namespace_of
+from langgraph_memory.items.tables import NO_SESSION
+from langgraph_memory.items.writing import Put
 from langgraph_memory.memories.rows import moment
 from langgraph_memory.memories.session_ids import scope_of
 from langgraph_memory.memory import Memory
-from langgraph_memory.store import item_values as values
-from langgraph_memory.store.item_filters import fits
-from langgraph_memory.store.item_search import bounds, search
+from langgraph_memory.store import cosine, searching, values
+from langgraph_memory.store.cosine import Work
+from langgraph_memory.store.namespaces import list_namespaces
 from langgraph_memory.twins import twin
-
-SWEEP_MINUTES = 1
 
 
 class MemoryStore(BaseStore):
-    """A durable LangGraph store whose `search` ranks by words and meaning.
+    """A durable LangGraph store, for sync and async code.
 
     Args:
         memory: Where the items are kept; by default the store that `Memory()` opens.
         session_of: A function from a namespace to a session id. It makes the namespace's items
             that session's memories. Without it, or where it gives None, items belong to no session
             and stay out of the graph.
-        index: The fields that a query searches, unless `put` names others: a list of paths,
-            `{"fields": [...]}`, or False for none. By default, the whole value.
+        index: LangGraph's `IndexConfig`, or only its list of fields, or False for no fields. With
+            `embed`, a query is scored by that embedder's cosine. Without, by words and meaning.
         ttl: LangGraph's `TTLConfig`. Times are in minutes.
     """
 
@@ -57,111 +63,201 @@ class MemoryStore(BaseStore):
         index: IndexConfig | values.Fields | None = None,
         ttl: TTLConfig | None = None,
     ) -> None:
+        if memory is not None and not isinstance(memory, Memory):
+            raise InvalidArgumentError(
+                f"memory must be a Memory, not {type(memory).__name__}; for a folder or a URL, "
+                "use MemoryStore.from_conn_string"
+            )
         if session_of is not None and not callable(session_of):
             raise InvalidArgumentError("session_of must be a function from a namespace to an id")
         if ttl is not None and not isinstance(ttl, dict):
             raise InvalidArgumentError('ttl must be a dict such as {"default_ttl": 60}, in minutes')
-        if isinstance(index, dict):
-            if index.get("embed") is not None:
-                raise InvalidArgumentError(
-                    "a store has one embedder; pass it as Memory(embeddings=...), not in index"
-                )
-            index = index.get("fields") or None
-        self._fields = values.check_fields(["$"] if index is None else index)
-        self._given, self._session_of = memory, session_of
+        config: dict[str, Any] = {**index} if isinstance(index, dict) else {"fields": index}
+        if config.get("distance_type", "cosine") != "cosine":
+            raise InvalidArgumentError("distance_type must be 'cosine'")
+        self._fields = _fields_of(config)
+        self._memory, self._session_of = memory, session_of
+        self._location: str | PathLike[str] | None = None
+        self.embeddings = (
+            None if config.get("embed") is None else ensure_embeddings(config["embed"])
+        )
+        self.index_config = config if isinstance(index, dict) else None
         self.ttl_config = ttl
-        self._next_sweep = 0.0
+
+    @classmethod
+    def from_conn_string(cls, conn_string: str | PathLike[str], **options: Any) -> Self:
+        """Return a store in a folder or a Postgres database, for `with` or `async with`.
+
+        Args:
+            conn_string: A location as for `Memory`, or `":memory:"` for a temporary folder.
+            options: `index`, `ttl` and `session_of`. `pipeline` and `pool_config` are ignored.
+        """
+        ignored = ("pipeline", "pool_config")
+        store = cls(**{name: value for name, value in options.items() if name not in ignored})
+        store._location = conn_string
+        return store
 
     @cached_property
-    def _items(self) -> Items:
-        backend = (self._given or default_memory())._backend
-        return Items(backend.db, backend.settings)
+    def _folder(self) -> TemporaryDirectory[str]:
+        return TemporaryDirectory(ignore_cleanup_errors=True)
+
+    @cached_property
+    def _backend(self) -> Backend:
+        if self._location is not None:
+            temporary = self._location == ":memory:"
+            self._memory = Memory(self._folder.name if temporary else self._location)
+        return (self._memory or default_memory())._backend
+
+    def __enter__(self) -> Self:
+        self.setup()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._location is not None:
+            self._backend.close()
+        if self._location == ":memory:":
+            self._folder.cleanup()
+
+    async def __aenter__(self) -> Self:
+        return await asyncio.to_thread(self.__enter__)
+
+    async def __aexit__(self, *_: object) -> None:
+        await asyncio.to_thread(self.__exit__)
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
         """Run the reads, and then all of the writes or none, as `InMemoryStore` orders them."""
+        return cosine.run(self._batch(ops), self.embeddings)
+
+    async def abatch(self, ops: Iterable[Op]) -> list[Result]:
+        """Run `batch` without blocking the event loop."""
+        return await cosine.arun(self._batch(ops), self.embeddings)
+
+    def setup(self) -> Any:
+        """Open the store, as its first use would. In async code this does nothing."""
+        if not _in_event_loop():
+            _ = self._backend
+        return _maybe_awaited(None)
+
+    def sweep_ttl(self) -> Any:
+        """Remove the expired items now, and count them. The store also does this by itself."""
+        return _maybe_awaited(writing.sweep(self._backend.db))
+
+    def start_ttl_sweeper(self, sweep_interval_minutes: float | None = None) -> Any:
+        """Return a finished future: the store's background thread is already sweeping."""
+        future: Any = asyncio.get_running_loop().create_future() if _in_event_loop() else Future()
+        future.set_result(None)
+        return future
+
+    def stop_ttl_sweeper(self, timeout: float | None = None) -> Any:
+        """Return True: the background thread stops when the `Memory` is closed."""
+        return _maybe_awaited(True)
+
+    asweep_ttl = twin(sweep_ttl)
+
+    def _batch(self, ops: Iterable[Op]) -> Work[list[Result]]:
+        db = self._backend.db
         results: list[Result] = []
-        writes: dict[str, Put | None] = {}
+        writes: dict[str, PutOp] = {}
         used: list[Stored] = []
         for op in ops:
             if isinstance(op, GetOp):
-                at = address(values.path_of(op.namespace), values.encode_key(op.key))
-                row = self._items.get(at)
+                row = reading.get(db, _address(op))
                 results.append(row and _item(row, op))
                 if row and row.ttl and op.refresh_ttl:
                     used.append(row)
             elif isinstance(op, PutOp):
-                path, key = values.path_of(op.namespace), values.encode_key(op.key)
-                writes[address(path, key)] = self._put(path, key, op)
+                writes[_address(op)] = op
                 results.append(None)
             elif isinstance(op, SearchOp):
-                found = search((self._given or default_memory())._backend, self._items, op)
+                found = yield from self._search(searching.Search.of(op))
                 results.append([_search_item(*each) for each in found])
                 used += (row for row, _ in found if row.ttl and op.refresh_ttl)
             elif isinstance(op, ListNamespacesOp):
-                results.append(self._namespaces(op))
+                results.append(list_namespaces(db, op))
             else:
                 raise InvalidArgumentError(f"a store has no operation {type(op).__name__}")
         if used:
-            self._items.prolong(used)
+            writing.prolong(db, used)
         if writes:
-            self._write(writes)
+            yield from self._write(writes)
         return results
 
-    def sweep_ttl(self) -> int:
-        """Remove the expired items now, and count them. Writes do this by themselves."""
-        minutes = (self.ttl_config or {}).get("sweep_interval_minutes") or SWEEP_MINUTES
-        self._next_sweep = time.monotonic() + minutes * 60
-        return self._items.sweep()
+    def _search(self, search: searching.Search) -> Work[searching.Page]:
+        if search.query is None:
+            return searching.in_order(self._backend.db, search)
+        if self.embeddings is None:
+            return searching.by_words_and_meaning(self._backend, search, search.query)
+        return (yield from cosine.by_cosine(self._backend.db, search, search.query))
 
-    async def abatch(self, ops: Iterable[Op]) -> list[Result]:
-        """Run `batch` on a thread."""
-        return await twin(self.batch)(ops)
-
-    asweep_ttl = twin(sweep_ttl)
-
-    def _put(self, path: str, key: str, op: PutOp) -> Put | None:
-        if op.value is None:
-            return None
-        owner = self._session_of(values.namespace_of(path)) if self._session_of else None
-        fields = self._fields if op.index is None else values.check_fields(op.index)
-        return Put(
-            NO_SESSION if owner is None else scope_of(owner),
-            path,
-            key,
-            values.encode_value(op.value),
-            _seconds(op.ttl),
-            values.draft(path, key, op.value, fields),
-        )
-
-    def _write(self, writes: dict[str, Put | None]) -> None:
-        if time.monotonic() >= self._next_sweep:
-            self.sweep_ttl()
-        puts = {at: put for at, put in writes.items() if put}
-        self._items.write(puts, [at for at in writes if at not in puts])
-        backend = (self._given or default_memory())._backend
+    def _write(self, ops: Mapping[str, PutOp]) -> Work[None]:
+        puts: dict[str, Put] = {}
+        texts: dict[str, list[str]] = {}
+        for at, op in ops.items():
+            if op.value is None:
+                continue
+            path, encoded = values.path_of(op.namespace), values.encode_value(op.value)
+            owner = self._session_of(namespace_of(path)) if self._session_of else None
+            fields = self._fields if op.index is None else values.check_fields(op.index)
+            value, draft = values.decode(encoded) if fields else {}, None
+            if self.embeddings is not None and (own := cosine.texts_of(value, fields)):
+                texts[at] = own
+            if self.embeddings is None or owner is not None:
+                draft = values.draft(path, at, value, fields)
+            scope = NO_SESSION if owner is None else scope_of(owner)
+            puts[at] = Put(scope, path, values.encode_key(op.key), encoded, _seconds(op.ttl), draft)
+        if texts:
+            dims, vectors = yield from cosine.embed_items(list(texts.values()))
+            for at, made in zip(texts, vectors, strict=True):
+                puts[at] = puts[at]._replace(dims=dims, vectors=made)
+        backend = self._backend
+        writing.write(backend.db, backend.settings, {at: puts.get(at) for at in ops})
         for scope in {put.scope for put in puts.values() if put.draft}:
             if scope == NO_SESSION:
                 backend.background.embed_later(scope.key)
             else:
                 backend.written(scope)
-        if len(puts) < len(writes):
-            backend._wake()
+        if len(puts) < len(ops):
+            backend.removed()
 
-    def _namespaces(self, op: ListNamespacesOp) -> list[tuple[str, ...]]:
-        limit, offset = bounds(op.limit, op.offset)
-        conditions, under = op.match_conditions or (), ""
-        for condition in conditions:
-            values.path_of(condition.path)
-            if condition.match_type == "prefix":
-                under = values.path_of([*takewhile(lambda label: label != "*", condition.path)])
-            elif condition.match_type != "suffix":
-                raise InvalidArgumentError("a match_type is 'prefix' or 'suffix'")
-        found = {
-            namespace[: op.max_depth]
-            for namespace in map(values.namespace_of, self._items.paths(under))
-            if all(fits(namespace, condition) for condition in conditions)
-        }
-        return sorted(found)[offset : offset + limit]
+
+def _fields_of(config: Mapping[str, Any]) -> values.Fields:
+    fields = config.get("fields", config.get("text_fields"))  # `SqliteStore` has the second name.
+    if fields is None or (fields == [] and "embed" in config):
+        return ["$"]
+    return values.check_fields(
+        [fields] if isinstance(fields, str) and "embed" in config else fields
+    )
+
+
+def _in_event_loop() -> bool:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return False
+    return True
+
+
+class _Awaitable(int):
+    """A finished call's result, which its caller may use as it is or await."""
+
+    result: Any
+
+    def __await__(self) -> Generator[None, None, Any]:
+        yield from ()
+        return self.result
+
+
+def _maybe_awaited(result: int | None) -> Any:
+    """LangGraph's sync and async stores use the same names for `setup` and for sweeping."""
+    if not _in_event_loop():
+        return result
+    awaitable = _Awaitable(result or 0)
+    awaitable.result = result
+    return awaitable
+
+
+def _address(op: GetOp | PutOp) -> str:
+    return values.address(values.path_of(op.namespace), values.encode_key(op.key))
 
 
 def _seconds(minutes: object) -> float | None:
@@ -183,6 +279,6 @@ def _item(row: Stored, op: GetOp) -> Item:
 
 
 def _search_item(row: Stored, score: float | None) -> SearchItem:
-    key, value = values.decode(row.key), values.decode(row.value)
-    namespace = values.namespace_of(row.path)
-    return SearchItem(namespace, key, value, moment(row.created), moment(row.updated), score)
+    key, value, created = values.decode(row.key), values.decode(row.value), moment(row.created)
+    updated = created if row.updated == row.created else moment(row.updated)
+    return SearchItem(namespace_of(row.path), key, value, created, updated, score)

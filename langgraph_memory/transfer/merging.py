@@ -7,8 +7,7 @@ from sqlalchemy import Connection, Table, delete, select, update
 
 from langgraph_memory.backend import Backend
 from langgraph_memory.conversations.tables import messages, promotions
-from langgraph_memory.items.storage import NO_SESSION
-from langgraph_memory.items.tables import items
+from langgraph_memory.items.tables import NO_SESSION, items
 from langgraph_memory.ledger import sessions
 from langgraph_memory.ledger.sessions import Change, Scope
 from langgraph_memory.memories import columns, forgetting

@@ -9,11 +9,10 @@ import pytest
 from blockbuster import blockbuster_ctx
 from langchain_core.embeddings import DeterministicFakeEmbedding
 from langgraph.store.base import InvalidNamespaceError, PutOp
-from sqlalchemy import func, select
 
 from langgraph_memory import InvalidArgumentError, Memory, MemoryStore, StoreError
-from langgraph_memory.memories.tables import memories
-from tests.stores import ON_POSTGRES, files_holding
+from langgraph_memory.defaults import default_memory
+from tests.stores import places_holding
 
 KIM = ("memories", "kim")
 
@@ -107,7 +106,8 @@ def test_an_order_compares_dates_as_text_and_skips_what_it_cannot_compare(store)
 
 
 @pytest.mark.parametrize("index", [None, False])
-def test_an_item_expires_unless_a_read_refreshes_it(memory, wait, index):
+def test_an_item_expires_unless_a_read_refreshes_it(location, wait, index):
+    memory = Memory(location, worker="external", background=False)  # It would sweep first.
     store = MemoryStore(memory, ttl={"default_ttl": 10})
     for key in ("got", "searched", "peeked", "left"):
         store.put((*KIM, key), key, {"text": "a note"}, index)
@@ -127,9 +127,7 @@ def test_an_item_expires_unless_a_read_refreshes_it(memory, wait, index):
     store.put((*KIM, "left"), "left", {"text": "a note"}, index)
     assert store.get((*KIM, "left"), "left").created_at > born
     assert store.sweep_ttl() == 1
-    assert memory._backend.db.value(select(func.count()).select_from(memories)) == 4 * (
-        index is None
-    )
+    assert store.sweep_ttl() == 0
 
 
 def test_a_value_over_the_memory_limit_is_kept_whole_and_found_by_its_start(store):
@@ -149,15 +147,50 @@ def test_by_default_items_belong_to_no_session_and_need_no_worker(memory, store)
     memory.flush(timeout=30)
 
 
-@pytest.mark.skipif(ON_POSTGRES, reason="looks into the folder")
-@pytest.mark.parametrize("index", [None, False])
-def test_a_deleted_item_is_in_no_file_after_flush(memory, location, store, index):
-    store.put(KIM, "code", {"text": "the word was quokkaberry"}, index)
-    store.put(KIM, "code", {"text": "the word is quokkaberry now"}, index)
-    assert files_holding(location, "quokkaberry")
-    store.delete(KIM, "code")
-    memory.flush(timeout=30)
-    assert files_holding(location, "quokkaberry") == []
+@pytest.mark.parametrize("how", ["delete", "expire", "replace"])
+@pytest.mark.parametrize("index", [None, False, {"embed": DeterministicFakeEmbedding(size=4)}])
+def test_an_item_that_is_gone_is_nowhere_after_flush(memory, location, wait, index, how):
+    store = MemoryStore(memory, index=index)
+    # Enough rows, of changing sizes, that SQLite moves them between its pages.
+    for size in (1, 3):
+        store.batch(
+            PutOp(KIM, f"quokkaberry{n}", {"text": "quokkaberry" * size}, ttl=5)
+            if n % 3
+            else PutOp(KIM, f"k{n}", {"text": "kept" * size})
+            for n in range(90)
+        )
+    assert places_holding(location, "quokkaberry")
+    if how == "expire":
+        wait(6)
+    else:
+        value = {"text": "new"} if how == "replace" else None
+        store.batch(PutOp(KIM, f"quokkaberry{n}", value) for n in range(90) if n % 3)
+    memory.flush(timeout=60, embed=False)
+    assert places_holding(location, "quokkaberry" * (2 if how == "replace" else 1)) == []
+    assert len(store.search(KIM, limit=100)) == (90 if how == "replace" else 30)
+
+
+def test_a_namespace_ranks_as_if_it_were_alone(memory, store):
+    store.put(KIM, "bees", {"text": "I keep bees"})
+    store.put(KIM, "car", {"text": "My car is blue"})
+    memory.flush(timeout=60)
+    alone = {item.key: item.score for item in store.search(KIM, query="bees")}
+    store.batch(PutOp(("memories", "lee"), f"k{n}", {"text": f"bees {n}"}) for n in range(50))
+    store.delete(("memories", "lee"), "k7")
+    found = store.search(KIM, query="bees")
+    assert {item.key: item.score for item in found} == pytest.approx(alone, abs=1e-4)
+    store.delete(KIM, "bees")
+    store.put(KIM, "car", {"text": "My car is full of bees"})
+    store.put(KIM, "tax", {"text": "The tax return is due"})
+    assert keys(store.search(KIM, query="bees")) == ["car", "tax"]
+
+
+def test_a_large_namespace_is_ranked_within_the_index_of_all_items(store, monkeypatch):
+    monkeypatch.setattr("langgraph_memory.store.searching._MOST_RANKED_ALONE", 1)
+    store.put(("memories", "lee"), "bees", {"text": "I keep bees"})
+    store.put(KIM, "car", {"text": "My car is blue"})
+    store.put(KIM, "honey", {"text": "I sell honey"})
+    assert keys(store.search(KIM, query="bees", limit=1)) == ["honey"]
 
 
 def test_session_of_makes_items_the_sessions_memories(memory, owned, store):
@@ -208,7 +241,7 @@ def nested(depth):
 @pytest.mark.parametrize(
     ("bad", "message"),
     [
-        (PutOp(KIM, "k", {"at": datetime.now(UTC)}), "JSON"),
+        (PutOp(KIM, "k", {"a": {1, 2}}), "JSON"),
         (PutOp(KIM, "k", {"a": [{1: "one"}]}), "key that is not text"),
         (PutOp(KIM, "k", nested(100)), "100 levels"),
         (PutOp(KIM, "k", "text"), "dict"),
@@ -231,7 +264,7 @@ def test_a_batch_with_a_bad_operation_changes_nothing(store, bad, message):
 @pytest.mark.parametrize(
     "asked",
     [
-        {"filter": {"n": {"$in": [1]}}},
+        {"filter": {"n": {"$near": [1]}}},
         {"filter": {"n": {"$gt": None}}},
         {"filter": ["n"]},
         {"limit": -1},
@@ -242,11 +275,6 @@ def test_a_batch_with_a_bad_operation_changes_nothing(store, bad, message):
 def test_a_bad_search_is_refused_even_in_an_empty_store(store, asked):
     with pytest.raises(InvalidArgumentError):
         store.search(KIM, **asked)
-
-
-def test_an_embedder_in_index_is_refused_and_not_ignored(memory):
-    with pytest.raises(InvalidArgumentError, match="embeddings="):
-        MemoryStore(memory, index={"dims": 3, "embed": "openai:text-embedding-3-small"})
 
 
 def test_parallel_writers_leave_one_item_and_one_memory_for_each_key(memory, owned):
@@ -278,7 +306,7 @@ def test_async_calls_never_block_the_loop_even_on_an_unopened_store(location, mo
 
     store = asyncio.run(use())
     assert asyncio.run(store.asearch(())) == []
-    store._who.memory.close()
+    default_memory().close()
 
 
 @pytest.mark.parametrize("users", [2, 40])
@@ -287,7 +315,7 @@ def test_a_query_spans_many_sessions_and_refuses_another_embedder(memory, locati
     owned.put(("m", "u1"), "bees", {"text": "I keep bees"})
     found = owned.search(("m",), query="bees", limit=100)
     assert (found[0].key, len(found)) == ("bees", users + 1)
-    owned.search(("m", "u1"), query="bees")  # Now the store has vectors for certain.
+    list(memory._backend.embed(None, 2**62))  # `flush` would wait for the graph too.
     other = DeterministicFakeEmbedding(size=8)
     with (
         Memory(location, worker="external", embeddings=other) as reopened,

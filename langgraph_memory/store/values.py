@@ -1,17 +1,20 @@
 """A store item's namespace, key and value: checked, and laid out for the ledger."""
 
+import hashlib
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import accumulate
 from typing import Any, Literal
 
+import orjson
 from langgraph.store.base import GetOp, get_text_at_path, validate_op_namespace
 
 from langgraph_memory import checks
 from langgraph_memory.errors import InvalidArgumentError
-from langgraph_memory.items.storage import PATH_BYTES, address
-from langgraph_memory.memories import rows
+from langgraph_memory.items.reading import namespace_of
+from langgraph_memory.items.tables import PATH_BYTES
+from langgraph_memory.memories import conditions, rows
 
 Fields = Sequence[str] | Literal[False]
 
@@ -21,7 +24,13 @@ _LABELLED_LEVELS = 8
 _SAYS_NOTHING = frozenset({"text", "content", "data", "memory"})
 """Field names that are left out of an item's text."""
 
-_encode = json.JSONEncoder(separators=(",", ":")).encode
+
+def _as_json(value: object) -> Any:
+    """A `datetime`, `UUID`, enum or dataclass, as LangGraph's database stores write it."""
+    return dict(value) if isinstance(value, Mapping) else orjson.loads(orjson.dumps(value))
+
+
+_encode = json.JSONEncoder(separators=(",", ":"), default=_as_json).encode
 _decode = json.JSONDecoder().raw_decode
 
 
@@ -44,8 +53,9 @@ def _path_of(namespace: tuple[str, ...]) -> str:
     return path and checks.text(path, "the namespace", PATH_BYTES)
 
 
-def namespace_of(path: str) -> tuple[str, ...]:
-    return tuple(path.split(".")[:-1])
+def address(path: str, key: str) -> str:
+    """The hash that names an item."""
+    return hashlib.blake2s(f"{path}.{key}".encode(), digest_size=16).hexdigest()
 
 
 def encode_key(key: object) -> str:
@@ -58,7 +68,7 @@ def encode_key(key: object) -> str:
 
 
 def encode_value(value: object) -> str:
-    """Accept a value that reads back equal, as JSON."""
+    """Accept a value, as JSON."""
     if not isinstance(value, Mapping):
         raise InvalidArgumentError(f"an item's value must be a dict, not {type(value).__name__}")
     try:
@@ -74,6 +84,17 @@ def encode_value(value: object) -> str:
         if not (level := [v for v in inner if isinstance(v, dict | list | tuple)]):
             return encoded
     raise InvalidArgumentError(f"an item's value is over the limit of {VALUE_DEPTH} levels")
+
+
+def conditions_of(wanted: object) -> list[conditions.Condition]:
+    """Accept a filter. Its operands are compared in the form in which they would be stored."""
+    if wanted is None:
+        return []
+    try:
+        as_stored = decode(_encode(wanted))
+    except (TypeError, ValueError, RecursionError) as error:
+        raise InvalidArgumentError(f"filter must hold only JSON values: {error}") from None
+    return conditions.parse(as_stored, "filter")
 
 
 def check_fields(index: object) -> Fields:
@@ -106,7 +127,7 @@ def _lines(part: object, name: str = "text") -> Iterator[str]:
         yield str(part) if name in _SAYS_NOTHING else f"{name}: {part}"
 
 
-def draft(path: str, key: str, value: Mapping[str, Any], fields: Fields) -> rows.Values | None:
+def draft(path: str, at: str, value: Mapping[str, Any], fields: Fields) -> rows.Values | None:
     """The memory that makes an item searchable, or None if it has no text to search."""
     text = "\n".join(
         line
@@ -116,7 +137,5 @@ def draft(path: str, key: str, value: Mapping[str, Any], fields: Fields) -> rows
     start = text[: checks.MEMORY_BYTES].encode(errors="replace")[: checks.MEMORY_BYTES]
     if not (text := start.decode(errors="ignore")).strip():
         return None
-    return rows.draft(text, key=f"item {address(path, key)}") | {
-        "labels": rows.encode_labels(labels_of(path)),
-        "origin": "item",
-    }
+    labels = rows.encode_labels(labels_of(path))
+    return rows.draft(text, key=f"item {at}", origin="item") | {"labels": labels}
