@@ -43,7 +43,7 @@ def ours(run: Run, life: Life) -> Iterator[Prompter]:
     with run.store(**({"model": run.model} if run.model else {})) as memory:
         replay(memory, life)
         model = ScriptedChatModel()
-        middleware = MemoryMiddleware(memory, session_id="user", promote="never")
+        middleware = MemoryMiddleware("user", memory=memory, promote="never")
         agent = create_agent(model, middleware=[middleware])
 
         def prompt(messages: Messages) -> str:
