@@ -3,6 +3,8 @@
 import json
 import random
 import re
+from collections.abc import Callable
+from itertools import combinations
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,15 +12,18 @@ FOLDER = Path(__file__).parent
 UNSEEN = ("analyst", "engineer", "nurse", "gamedev", "pharmacist")
 """The lives that nothing is fitted on, so that they can be scored."""
 LASTING = {"fact", "identity", "safety", "change"}
-_FRAMES_FILLED = 6
+_STANDS_ALONE = {"answer", "about_me", "about_chat", "about_reply", "pasted", "fiction"}
+_FRAMED, _JOINED = 3_500, 13_000
 
 
 class Example(NamedTuple):
     text: str
     labels: frozenset[str]
     topics: tuple[str, ...]
-    group: str
-    """Examples of one group are held out together."""
+    life: str = ""
+    """The life or the diary that it is a turn of."""
+    parts: tuple[str, ...] = ()
+    """The texts that it was put together from."""
 
 
 def lives(*, unseen: bool) -> dict[str, Any]:
@@ -49,8 +54,9 @@ def _topics(*names: str) -> tuple[str, ...]:
 def _written() -> list[Example]:
     paths = [p for p in sorted(FOLDER.glob("kinds/*.tsv")) if not p.name.startswith("pairs")]
     return [
-        Example(text, frozenset(labels.split(",")), _topics(topic), text)
+        Example(text, frozenset(labels.split(",")), _topics(topic), life)
         for path in paths
+        for life in [path.stem if path.stem.startswith("diary") else ""]
         for labels, topic, text in _table(path)
     ]
 
@@ -73,33 +79,73 @@ def _lived() -> list[Example]:
     return found
 
 
-def messages() -> list[Example]:
-    """All examples. One with no labels teaches only its topics."""
-    pick, written = random.Random(0), _written()
-    frames = [each for each in written if "{}" in each.text and each.text.count("{") == 1]
-    plain = [each for each in written if each not in frames]
+def histories() -> list[tuple[list[str], set[tuple[int, int]]]]:
+    """Each life's messages in order, and the places of those that correct one another.
 
-    def having(labels: set[str]) -> list[Example]:
-        return [each for each in plain if each.labels <= labels]
+    In a diary, two lines that share a label such as `=car` are such a pair.
+    """
+    found = []
+    for life in lives(unseen=False).values():
+        places = {turn["id"]: place for place, turn in enumerate(life["turns"])}
+        stale = {(places[a], places[b]) for r in life["requests"] for a, b in r["stale"].items()}
+        found.append(([turn["user"] for turn in life["turns"]], stale))
+    for path in sorted(FOLDER.glob("kinds/diary*.tsv")):
+        rows = _table(path)
+        tags = [labels.partition("=")[2] for labels, _, _ in rows]
+        stale = {(a, b) for a, b in combinations(range(len(rows)), 2) if tags[a] == tags[b] != ""}
+        found.append(([text for _, _, text in rows], stale))
+    return found
 
-    def alike(pool: list[Example], text: str) -> list[Example]:
-        return [each for each in pool if each.text.isascii() == text.isascii()]
 
-    # Someone else's facts and orders inside a frame such as "summarise this: {}".
-    made, facts, orders = [], having(LASTING), having({"instruction"})
-    for frame in frames:
-        for _ in range(_FRAMES_FILLED):
-            pool = orders if "pasted" in frame.labels and pick.random() < 0.4 else facts
-            inner = [each.text for each in pick.sample(alike(pool, frame.text), pick.randint(1, 2))]
-            made.append(frame._replace(text=frame.text.replace("{}", ". ".join(inner) + ".")))
-    # A fact or an order among other talk, typed or dictated.
-    talk = having({"request", "chatter"})
-    for core in pick.sample(facts + orders + talk, 500):
-        parts = [core, *pick.sample(alike(talk, core.text), pick.randint(1, 2))]
-        pick.shuffle(parts)
-        text = " ".join(re.sub(r"(?<=\w)$", ".", part.text) for part in parts)
-        if pick.random() < 0.4:
-            text = re.sub(r"[^\w\s]", "", text.lower())
-        labels = frozenset().union(*(part.labels for part in parts)) - {"chatter"}
-        made.append(core._replace(text=text, labels=labels or core.labels, topics=()))
-    return [*plain, *_lived(), *made]
+def messages(seed: int, *, with_lives: bool = True) -> list[Example]:
+    """The written examples, and more that are put together from them.
+
+    One with no labels teaches only its topics.
+    """
+    pick = random.Random(seed)
+    written = [each for each in _written() + _lived() if with_lives or not each.life]
+    frames = [each for each in written if _is_frame(each)]
+    fillers = [each for each in written if "filler" in each.labels]
+    plain = [each for each in written if not _is_frame(each) and "filler" not in each.labels]
+
+    def pool(examples: list[Example], labels: set[str]) -> Callable[[Example], Example]:
+        """Picks an example with no other labels than these, in a script like another's."""
+        found = [each for each in examples if each.labels and _plain_labels(each) <= labels]
+        latin = [each for each in found if each.text.isascii()]
+        others = [each for each in found if not each.text.isascii()]
+        return lambda like: pick.choice(latin if like.text.isascii() else others)
+
+    fact, order = pool(plain, LASTING), pool(plain, {"instruction"})
+    talk, filler = pool(plain, {"request", "chatter"}), pool(fillers, {"filler"})
+    made = []
+    for frame in pick.choices(frames, k=_FRAMED):  # Someone else's facts and orders.
+        inner = order if "pasted" in frame.labels and pick.random() < 0.4 else fact
+        parts = [inner(frame).text for _ in range(pick.randint(1, 3))]
+        text = frame.text.replace("{}", " ".join(map(_as_sentence, parts)))
+        made.append(frame._replace(text=text, topics=(), parts=(frame.text, *parts)))
+    for core in pick.choices([each for each in plain if each.labels], k=_JOINED):
+        joined = [core]
+        if not core.labels & _STANDS_ALONE:
+            joined += [talk(core) for _ in range(pick.choice((0, 0, 1, 1, 2, 3)))]
+            pick.shuffle(joined)
+        labels = frozenset().union(*(each.labels for each in joined)) - {"chatter"}
+        joined = [filler(core)] * (pick.random() < 0.6) + joined
+        text = " ".join(e.text if "filler" in e.labels else _as_sentence(e.text) for e in joined)
+        if pick.random() < 0.35:  # As if dictated.
+            text = re.sub(r"[^\w\s]", "", text)
+        topics = core.topics if core.labels - {"request"} or len(joined) < 3 else ()
+        parts = [each.text for each in joined]
+        made.append(Example(text.rstrip("."), labels or core.labels, topics, parts=tuple(parts)))
+    return [*plain * 3, *made]
+
+
+def _is_frame(example: Example) -> bool:
+    return "{}" in example.text and example.text.count("{") == 1
+
+
+def _plain_labels(example: Example) -> set[str]:
+    return {label for label in example.labels if not label.startswith("=")}
+
+
+def _as_sentence(text: str) -> str:
+    return re.sub(r"(?<=\w)$", ".", text)

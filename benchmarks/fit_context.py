@@ -1,8 +1,6 @@
 """Fits the classifiers of `langgraph_memory/extraction/`: `python -m benchmarks.fit_context`."""
 
-import zlib
-from collections.abc import Sequence
-from itertools import combinations
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,13 +8,18 @@ import numpy as np
 from benchmarks import examples
 from benchmarks.examples import LASTING, Example
 from langgraph_memory.extraction import corrections, features, kinds
-from langgraph_memory.extraction.kinds import Classifier, Traits
+from langgraph_memory.extraction.kinds import LABELS, Classifier, Traits
 from langgraph_memory.search.embedding import DIMENSIONS, Embedder
 
 Array = Any
-FOLDS = 5
-LANDMARKS = 1_280
-HIDDEN = 24
+Arrays = dict[str, Array]
+MEMBERS = 3
+"""So many small networks are fitted, each on other made-up messages, and their scores averaged."""
+WIDTH, SIGNS, HIDDEN, PAIR_HIDDEN = 16, 48, 96, 16
+BATCH = 48
+TABLE_RATE = 8
+VECTOR_GAIN = 6
+"""A unit vector's numbers are small, and would be learnt from more slowly than the words."""
 MEANS = {name: {name} for name in Traits._fields} | {
     "lasting": LASTING | {"answer"},
     "foreign": {"pasted", "fiction", "hypothetical"},
@@ -33,166 +36,218 @@ def embed(texts: Sequence[str]) -> dict[str, Array]:
     return {t: features.unit(p.sum(0, np.float32)) for t, p in zip(distinct, pieces, strict=True)}
 
 
-class FirstStage:
-    """Ridge regressions from n-grams, and from nearness to landmarks, to labels and topics."""
+class Adam:
+    """Moves arrays down their slopes, at a rate that falls to 0 over some steps."""
 
-    def __init__(self, data: list[Example], vectors: Array) -> None:
-        topics = sorted({topic for each in data for topic in each.topics})
-        labels = [[bool(each.labels & means) for means in MEANS.values()] for each in data]
-        shares = [[e.topics.count(t) / (len(e.topics) or 1) for t in topics] for e in data]
-        self.targets = [np.array(each, np.float32) for each in (labels, shares)]
-        self.known = [np.array([bool(e.labels) for e in data]), self.targets[1].any(1)]
+    def __init__(self, values: Arrays, steps: int, rate: float, decay: float) -> None:
+        self.values, self.steps, self.rate, self.decay, self.done = values, steps, rate, decay, 0
+        self.means, self.squares = ({n: np.zeros_like(v) for n, v in values.items()} for _ in "12")
 
-        grams = [features.ngrams(each.text) for each in data]
-        self.buckets = np.concatenate(grams)
-        self.rows = np.repeat(np.arange(len(data)), [len(each) for each in grams])
-        self.counts = np.bincount(self.buckets, minlength=features.BUCKETS)
-        rarity = (np.log((len(data) + 1) / (self.counts + 1)) + 1).astype(np.float16)
-        self.values = np.concatenate([features.unit(rarity[g].astype(np.float32)) for g in grams])
-        self.kernel = self._word_kernel(len(data))
-
-        chosen = vectors[np.random.default_rng(0).choice(len(data), LANDMARKS, replace=False)]
-        landmarks, scale = _quantised(chosen)
-        marks = landmarks * scale
-        self.nearness = np.exp(kinds.KERNEL_WIDTH * (vectors @ marks.T - 1)).astype(np.float64)
-        self.penalty = 0.3 * np.exp(kinds.KERNEL_WIDTH * (marks @ marks.T - 1))
-        self.penalty += 1e-3 * np.eye(LANDMARKS)
-        self.fixed = {"rarity": rarity, "landmarks": landmarks, "landmark_scale": scale}
-
-    def _word_kernel(self, size: int) -> Array:
-        kernel = np.zeros((size, size), np.float32)
-        order = np.argsort(self.buckets, kind="stable")
-        common = []
-        for cells in np.split(order, np.cumsum(self.counts)[:-1]):
-            rows, values = self.rows[cells], self.values[cells]
-            if len(cells) > 60:
-                common.append(np.bincount(rows, values, size).astype(np.float32))
-            else:
-                kernel[rows[:, None], rows] += np.outer(values, values)
-        dense = np.array(common)
-        return kernel + dense.T @ dense
-
-    def fit(self, used: Array) -> dict[str, Array]:
-        words, meaning = [], []
-        for targets, known in zip(self.targets, self.known, strict=True):
-            rows = np.flatnonzero(used & known)
-            wanted = targets[rows] - targets[rows].mean(0)
-            dual = np.zeros_like(targets)
-            kernel = self.kernel[np.ix_(rows, rows)] + 0.4 * np.eye(len(rows), dtype=np.float32)
-            dual[rows] = np.linalg.solve(kernel, wanted)
-            for column in dual.T:
-                weights = column[self.rows] * self.values
-                words.append(np.bincount(self.buckets, weights, features.BUCKETS))
-            near = self.nearness[rows]
-            meaning.append(np.linalg.solve(near.T @ near + self.penalty, near.T @ wanted))
-        table, scale = _quantised(np.array(words).T, levels=31)
-        by_meaning = np.hstack(meaning).astype(np.float32)
-        return self.fixed | {"words": table, "word_scale": scale, "meaning": by_meaning}
-
-
-def _quantised(matrix: Array, levels: int = 127) -> tuple[Array, Array]:
-    scale = (np.abs(matrix).max(0) / levels + 1e-9).astype(np.float32)
-    return np.ascontiguousarray(np.rint(matrix / scale), np.int8), scale
-
-
-def logistic(inputs: Array, labels: Array, weights: Array) -> Array:
-    """One regularised logistic regression for each column of labels, by Newton's method."""
-    columns, penalty = [], np.diag([0.01] + [0.7] * (inputs.shape[1] - 1))
-    for wanted in labels.T:
-        fitted = np.zeros(inputs.shape[1])
-        for _ in range(12):
-            chance = 1 / (1 + np.exp(-inputs @ fitted))
-            slope = inputs.T @ (weights * (chance - wanted)) + penalty @ fitted
-            curve = (inputs.T * weights * chance * (1 - chance)) @ inputs + penalty
-            fitted -= np.linalg.solve(curve, slope)
-        columns.append(fitted)
-    return np.array(columns, np.float32).T
-
-
-def fold_of(group: str) -> int:
-    lives = sorted(examples.lives(unseen=False)) if group.isidentifier() else []
-    return (lives.index(group) if group in lives else zlib.crc32(group.encode())) % FOLDS
-
-
-def fit_kinds(data: list[Example], vectors: dict[str, Array]) -> list[Classifier]:
-    """A classifier without each fold, and then one from all the data."""
-    stage = FirstStage(data, np.array([vectors[each.text] for each in data]))
-    folds = np.array([fold_of(each.group) for each in data])
-    fitted = [Classifier(stage.fit(folds != fold)) for fold in range(FOLDS + 1)]
-    # The logistic layer learns from scores that were made without the message itself.
-    rows = np.flatnonzero(stage.known[0])
-    inputs = np.array(
-        [fitted[folds[n]].scores(data[n].text, vectors[data[n].text])[0] for n in rows]
-    )
-    lived = set(examples.lives(unseen=False))
-    weights = np.array([3.0 if data[n].group in lived else 1.0 for n in rows])
-    labels = stage.targets[0][rows]
-    layers = {
-        "full_layer": logistic(inputs, labels, weights),
-        "words_layer": logistic(inputs[:, : -kinds.LABELS], labels, weights),
-    }
-    for each in fitted:
-        each.arrays |= layers
-    return fitted
-
-
-def labelled_pairs() -> list[tuple[int, str, str, int, float]]:
-    """Each pair's relation, its two texts, the fold that has not seen it, and its weight."""
-    found = [(RELATIONS[name], old, new, FOLDS, 1.0) for name, old, new in examples.pairs()]
-    for name, life in examples.lives(unseen=False).items():
-        successors = {pair for request in life["requests"] for pair in request["stale"].items()}
-        stated = [turn for turn in life["turns"] if turn["kind"] not in ("request", "chatter")]
-        fold = fold_of(name)
-        for old, new in combinations(stated, 2):
-            corrects = (old["id"], new["id"]) in successors
-            found.append((int(corrects), old["user"], new["user"], fold, 3.0 if corrects else 0.3))
-    return found
-
-
-def fit_pairs(fitted: list[Classifier], pairs: list[Any], vectors: dict[str, Array]) -> Any:
-    """The network, which sees each pair once with vectors and once without."""
-    texts = list({(text, pair[3]): None for pair in pairs for text in pair[1:3]})
-    places = {each: place for place, each in enumerate(texts)}
-    earlier, later = (np.array([places[p[side], p[3]] for p in pairs]) for side in (1, 2))
-    blocks = []
-    for known in (vectors, {}):
-        read = [(t, fitted[fold].read(t, known.get(t)), known.get(t)) for t, fold in texts]
-        every = corrections.shapes(read)
-        alike = np.stack([np.vecdot(part[earlier], part[later]) for part in every[:3]], 1)
-        blocks.append(corrections.pair_inputs(every, earlier, later, alike))
-    wanted = np.tile(np.eye(3, dtype=np.float32)[[pair[0] for pair in pairs]], (2, 1))
-    return _network(np.vstack(blocks), wanted, np.tile([pair[4] for pair in pairs], 2))
-
-
-def _network(inputs: Array, wanted: Array, weights: Array) -> dict[str, Array]:
-    """One hidden layer and a softmax, fitted with Adam."""
-    random = np.random.default_rng(0)
-    sizes = [(inputs.shape[1], HIDDEN), (HIDDEN,), (HIDDEN, 3), (3,)]
-    values = [random.normal(0, 0.2, size).astype(np.float32) for size in sizes]
-    means, squares = ([np.zeros_like(each) for each in values] for _ in range(2))
-    batches = random.choice(len(inputs), (4_000, 256), p=weights / weights.sum())
-    for step, batch in enumerate(batches):
-        hidden = np.maximum(inputs[batch] @ values[0] + values[1], 0)
-        odds = np.exp(hidden @ values[2] + values[3])
-        error = (odds / odds.sum(1, keepdims=True) - wanted[batch]) / len(batch)
-        back = error @ values[2].T * (hidden > 0)
-        slopes = [inputs[batch].T @ back, back.sum(0), hidden.T @ error, error.sum(0)]
-        for value, slope, mean, square in zip(values, slopes, means, squares, strict=True):
-            slope += 3e-4 * value * (value.ndim == 2)
+    def step(self, slopes: Arrays) -> float:
+        self.done += 1
+        rate = self.rate * min(self.done / 100, 1 - self.done / self.steps)
+        for name, slope in slopes.items():
+            value, mean, square = self.values[name], self.means[name], self.squares[name]
             mean += 0.1 * (slope - mean)
             square += 0.01 * (slope**2 - square)
-            value -= 0.01 * (1 - step / len(batches)) * mean / (np.sqrt(square) + 1e-8)
-    names = ("pair_hidden", "pair_hidden_bias", "pair_out", "pair_out_bias")
-    return dict(zip(names, values, strict=True))
+            value -= rate * (mean / (np.sqrt(square) + 1e-8) + self.decay * value * (value.ndim > 1))
+        return rate
+
+
+def _start(random: Any, **shapes: tuple[int, ...]) -> Arrays:
+    return {
+        name: random.normal(0, (len(shape) - 1) / shape[0] ** 0.5, shape).astype(np.float32)
+        for name, shape in shapes.items()
+    }
+
+
+def _batches(grams: list[Array], random: Any) -> Iterator[tuple[Array, Array, Array]]:
+    """Rows of like length, with their padded buckets and a mask of the real words."""
+    lengths = np.array([len(each) for each in grams])
+    order = np.argsort(lengths * random.uniform(0.6, 1.4, len(grams)))
+    for start in random.permutation(range(0, len(order), BATCH)):
+        rows = order[start : start + BATCH]
+        real = np.arange(lengths[rows].max()) < lengths[rows, None]
+        buckets = np.zeros((*real.shape, grams[0].shape[1]), np.int64)
+        buckets[real] = np.concatenate([grams[row] for row in rows])
+        yield rows, buckets, real
+
+
+def _fit_member(data: list[Example], vectors: Arrays, topics: list[str], random: Any) -> Arrays:
+    """One pass over the data, with dropout on its words, its vectors and the units."""
+    grams = [features.grams(each.text) for each in data]
+    meanings = VECTOR_GAIN * np.array([_vector(each, vectors) for each in data])
+    labels = np.array([[bool(e.labels & m) for m in MEANS.values()] for e in data], np.float32)
+    shares = np.array([[e.topics.count(t) / (len(e.topics) or 1) for t in topics] for e in data])
+    labelled = np.array([[bool(each.labels)] for each in data], np.float32)
+    net = _start(
+        random,
+        window=(3 * WIDTH, SIGNS),
+        window_bias=(SIGNS,),
+        hidden=(SIGNS + WIDTH, HIDDEN),
+        hidden_bias=(HIDDEN,),
+        meaning=(DIMENSIONS, HIDDEN),
+        meaning_bias=(HIDDEN,),
+        out=(HIDDEN, LABELS + len(topics)),
+        out_bias=(LABELS + len(topics),),
+    )
+    net["out_bias"][:LABELS] = np.log(labels.mean(0))
+    table, squares = np.zeros((features.BUCKETS, WIDTH), np.float32), np.zeros(features.BUCKETS)
+    adam = Adam(net, len(data) // BATCH + 1, rate=0.004, decay=0.1)
+
+    def kept(share: float, *shape: int) -> Array:
+        return (random.random(shape, np.float32) < share) / np.float32(share)
+
+    for rows, buckets, real in _batches(grams, random):
+        size, length = real.shape
+        weights = kept(0.6, *buckets.shape) * kept(0.9, size, length, 1) * real[..., None]
+        words = (weights[:, :, None] @ table[buckets])[:, :, 0]
+        windows = kinds.windows(words)
+        scores = np.where(real[..., None], _times(windows, net["window"]), -np.inf)
+        best = scores.argmax(1)[:, None]
+        signs = np.maximum(np.take_along_axis(scores, best, 1)[:, 0] + net["window_bias"], 0)
+        spread = real.sum(1, np.float32)[:, None] ** -0.5
+        drop, units = kept(0.8, size, SIGNS + WIDTH), kept(0.7, size, HIDDEN)
+        pooled = np.hstack((signs, words.sum(1) * spread)) * drop
+        embedded = random.random((size, 1)) < 0.75
+        meaning = meanings[rows] * kept(0.8, size, DIMENSIONS) * embedded
+        hidden = pooled @ net["hidden"] + net["hidden_bias"]
+        hidden += meaning @ net["meaning"] + embedded * net["meaning_bias"]
+        hidden = np.maximum(hidden, 0) * units
+        odds = np.exp(np.clip(hidden @ net["out"] + net["out_bias"], -30, 30))
+        traits, about = odds[:, :LABELS], odds[:, LABELS:]
+        wrong_traits = (traits / (1 + traits) - labels[rows]) * labelled[rows]
+        about *= shares[rows].sum(1, keepdims=True) / about.sum(1, keepdims=True)
+        error = np.hstack((wrong_traits, 0.7 * (about - shares[rows])), dtype=np.float32)
+
+        to_hidden = error @ net["out"].T * units * (hidden > 0)
+        to_pooled = to_hidden @ net["hidden"].T * drop
+        to_signs, to_scores = to_pooled[:, :SIGNS] * (signs > 0), np.zeros_like(scores)
+        np.put_along_axis(to_scores, best, to_signs[:, None], 1)
+        left, to_words, right = np.split(_times(to_scores, net["window"].T), 3, 2)
+        to_words[:, :-1] += left[:, 1:]
+        to_words[:, 1:] += right[:, :-1]
+        to_words += (to_pooled[:, SIGNS:] * spread)[:, None]
+        rate = adam.step(
+            {
+                "window": windows.reshape(-1, 3 * WIDTH).T @ to_scores.reshape(-1, SIGNS),
+                "window_bias": to_signs.sum(0),
+                "hidden": pooled.T @ to_hidden,
+                "hidden_bias": to_hidden.sum(0),
+                "meaning": meaning.T @ to_hidden,
+                "meaning_bias": (embedded * to_hidden).sum(0),
+                "out": hidden.T @ error,
+                "out_bias": error.sum(0),
+            }
+        )
+        # A batch touches few of the buckets, so those alone are moved, by Adagrad.
+        used = np.nonzero(weights)
+        touched, places = np.unique(buckets[used], return_inverse=True)
+        cells = (places[:, None] * WIDTH + np.arange(WIDTH)).ravel()
+        slope = np.bincount(cells, to_words[used[:2]].ravel()).reshape(-1, WIDTH)
+        squares[touched] += (slope**2).mean(1)
+        table[touched] -= TABLE_RATE * rate * slope / np.sqrt(squares[touched, None] + 0.3)
+
+    return net | {"words": table, "meaning": net["meaning"] * VECTOR_GAIN}
+
+
+def fit_kinds(vectors: Arrays, topics: list[str], *, with_lives: bool = True) -> Arrays:
+    """Fit the members, and lay them side by side as the one network that `Classifier` applies."""
+    data = [examples.messages(seed, with_lives=with_lives) for seed in range(MEMBERS)]
+    random = np.random.default_rng(0)
+    members = [_fit_member(each, vectors, topics, random) for each in data]
+
+    def diagonal(name: str, cuts: list[int]) -> Array:
+        """Each block of rows feeds only its own member's columns."""
+        blocks = zip(*(np.split(each[name], cuts) for each in members), strict=True)
+        places = np.eye(MEMBERS)
+        return np.vstack([np.kron(places[n], rows) for b in blocks for n, rows in enumerate(b)])
+
+    joined = ("words", "window_bias", "hidden_bias", "meaning", "meaning_bias")
+    net = {name: np.hstack([each[name] for each in members]) for name in joined} | {
+        "window": diagonal("window", [WIDTH, 2 * WIDTH]),
+        "hidden": diagonal("hidden", [SIGNS]),
+        "out": np.vstack([each["out"] for each in members]) / MEMBERS,
+        "out_bias": np.mean([each["out_bias"] for each in members], 0),
+    }
+    scale = np.abs(net["words"]).max(0) / 31
+    words = np.rint(net["words"] / scale).astype(np.int8)
+    arrays = {name: each.astype(np.float16) for name, each in net.items()}
+    return arrays | {"words": words, "word_scale": scale, "rarity": _rarity(data[0])}
+
+
+def _times(stack: Array, matrix: Array) -> Array:
+    return (stack.reshape(-1, len(matrix)) @ matrix).reshape(*stack.shape[:-1], -1)
+
+
+def _vector(example: Example, vectors: Arrays) -> Array:
+    """The embedder averages over words, so a joined text's vector is near that of its parts."""
+    parts = example.parts or [example.text]
+    return features.unit(np.sum([vectors[part] * len(part) ** 0.5 for part in parts], 0))
+
+
+def _rarity(data: list[Example]) -> Array:
+    texts = {each.text for each in data if not each.parts}
+    words = np.concatenate([np.unique(features.grams(text)[:, 0]) for text in texts])
+    counts = np.bincount(words, minlength=features.BUCKETS)
+    return ((1 - np.log(counts + 1) / np.log(len(texts) + 1)) ** 3).astype(np.float16)
+
+
+def _pair_examples(reader: Classifier, vectors: Arrays) -> Iterator[tuple[Array, Array, Array]]:
+    """Inputs, relations and weights: of the written pairs, and of the neighbours in each life."""
+
+    def shapes(texts: Sequence[str]) -> corrections.Shapes:
+        return corrections.shapes(
+            [(text, reader.read(text, vectors.get(text)), vectors.get(text)) for text in texts]
+        )
+
+    names, *sides = zip(*examples.pairs(), strict=True)
+    every, earlier = shapes([*sides[0], *sides[1]]), np.arange(len(names))
+    later = earlier + len(names)
+    alike = np.stack([np.vecdot(part[earlier], part[later]) for part in every[:3]], 1)
+    relations = np.array([RELATIONS[name] for name in names])
+    yield corrections.pair_inputs(every, earlier, later, alike), relations, np.ones(len(names))
+    for texts, stale in examples.histories():
+        every = shapes(texts)
+        earlier, later, alike = corrections.neighbours(every, 0)
+        corrects = np.array([pair in stale for pair in zip(earlier, later, strict=True)], int)
+        yield corrections.pair_inputs(every, earlier, later, alike), corrects, 1.0 + 2 * corrects
+
+
+def fit_pairs(reader: Classifier, vectors: Arrays) -> Arrays:
+    """One hidden layer and a softmax. It sees each pair once with vectors and once without."""
+    found = [*_pair_examples(reader, vectors), *_pair_examples(reader, {})]
+    inputs, relations, weights = map(np.concatenate, zip(*found, strict=True))
+    wanted, random = np.eye(3, dtype=np.float32)[relations], np.random.default_rng(0)
+    net = _start(
+        random,
+        pair_hidden=(inputs.shape[1], PAIR_HIDDEN),
+        pair_hidden_bias=(PAIR_HIDDEN,),
+        pair_out=(PAIR_HIDDEN, 3),
+        pair_out_bias=(3,),
+    )
+    adam = Adam(net, 3_000, rate=0.01, decay=0.05)
+    for batch in random.choice(len(inputs), (adam.steps, 256), p=weights / weights.sum()):
+        hidden = np.maximum(inputs[batch] @ net["pair_hidden"] + net["pair_hidden_bias"], 0)
+        odds = np.exp(hidden @ net["pair_out"] + net["pair_out_bias"])
+        error = odds / odds.sum(1, keepdims=True) - wanted[batch]
+        back = error @ net["pair_out"].T * (hidden > 0)
+        slopes = (inputs[batch].T @ back, back.sum(0), hidden.T @ error, error.sum(0))
+        adam.step(dict(zip(net, slopes, strict=True)))
+    return net
 
 
 def main() -> None:
-    data, pairs = examples.messages(), labelled_pairs()
-    vectors = embed([*(each.text for each in data), *(text for p in pairs for text in p[1:3])])
-    fitted = fit_kinds(data, vectors)
-    np.savez_compressed(kinds.WEIGHTS, **fitted[-1].arrays)  # The pairs' inputs need `rarity`.
-    np.savez_compressed(kinds.WEIGHTS, **fitted[-1].arrays, **fit_pairs(fitted, pairs, vectors))
-    print(f"Fitted on {len(data):,} messages and {len(pairs):,} pairs.")
+    data, pairs = examples.messages(0), examples.pairs()
+    topics = sorted({topic for each in data for topic in each.topics})
+    texts = [part for each in data for part in each.parts or [each.text]]
+    vectors = embed([*texts, *(text for pair in pairs for text in pair[1:])])
+    arrays = fit_kinds(vectors, topics)
+    np.savez_compressed(kinds.WEIGHTS, **arrays)  # The pairs' inputs need `rarity`.
+    # The pairs are read by a network that has not seen the lives, as a user's own would be.
+    reader = Classifier(fit_kinds(vectors, topics, with_lives=False))
+    np.savez_compressed(kinds.WEIGHTS, **arrays, **fit_pairs(reader, vectors))
+    print(f"Fitted on {len(set(texts)):,} messages and {len(pairs):,} pairs.")
 
 
 if __name__ == "__main__":

@@ -35,7 +35,7 @@ def find(source: Rows, row: Any, traits: Traits) -> tuple[str, float]:
     before = source.before(row.id, row.thread)
     if before and before[0].origin == "reply" and not has_pronoun:
         asked = before[0].text.strip()
-        if traits.answer > BARE or asked.endswith(("?", "？", "؟")):
+        if traits.answer > BARE or asks(asked):
             return end_of(asked), before[0].expires or math.inf
     for turn in before if has_pronoun else ():
         if turn.origin == "turn" and turn.kind != "chatter" and not opens_with_pronoun(turn.text):
@@ -56,6 +56,10 @@ def start_of(said: str) -> str:
 
 def end_of(said: str) -> str:
     return said if len(said) <= _QUESTION_CHARACTERS else f"…{said[-_QUESTION_CHARACTERS:]}"
+
+
+def asks(said: str) -> bool:
+    return said.rstrip().endswith(("?", "？", "؟"))
 
 
 def is_short(said: str) -> bool:

@@ -12,16 +12,12 @@ from langgraph_memory.search.dates import period_of_telling
 from langgraph_memory.search.searcher import hit as hit_of
 from langgraph_memory.types import Hit
 
-ASKED = 0.3
-"""A question with a trait `about_reply` or `about_chat` above this is taken to ask for it."""
 _TURNS_FOLLOWED = 6
-_QUESTION_MARKS = ("?", "？", "؟")
 
 
 def replies(source: Rows, question: Question, hits: Sequence[Hit]) -> Iterator[Candidate]:
     """Yield the replies among some hits and, if replies are asked for, those to the other hits."""
-    traits = question.reading.traits
-    asked = traits.about_reply + traits.about_chat > ASKED
+    asked = question.is_about_chats
     for rank, hit in enumerate(hits):
         if hit.kind == "reply":
             if asked or is_asked_about(hit.text, question, rank // 3):
@@ -38,7 +34,7 @@ def replies(source: Rows, question: Question, hits: Sequence[Hit]) -> Iterator[C
 def answers(source: Rows, hits: Sequence[Hit]) -> Iterator[Candidate]:
     """Yield the user's answers to the assistant's questions among the best hits."""
     for rank, hit in enumerate(hits[:_TURNS_FOLLOWED]):
-        if hit.origin == "reply" and hit.own and hit.text.rstrip().endswith(_QUESTION_MARKS):
+        if hit.origin == "reply" and hit.own and antecedents.asks(hit.text):
             for row in source.after(hit.id, hit.thread_id or "")[:1]:
                 if row.origin == "turn" and antecedents.is_short(row.text):
                     answer = hit_of(row, score=hit.score, signals={"answer to a hit": 1.0})
@@ -49,9 +45,9 @@ def last_chats(
     source: Rows, question: Question, thread: str | None, zone: tzinfo
 ) -> Iterator[Candidate]:
     """Yield the last turns of the period that a question names, or else of the last thread."""
-    traits = question.reading.traits
-    if traits.about_reply + traits.about_chat <= ASKED:
+    if not question.is_about_chats:
         return
+    traits = question.traits
     start, end = period_of_telling(question.text, datetime.now(zone))
     found: list[Any] = []
     if start or end:

@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from langgraph_memory.extraction import corrections, features
+from langgraph_memory.context.antecedents import BARE
+from langgraph_memory.context.rendering import Line
+from langgraph_memory.extraction import corrections, features, kinds
 from langgraph_memory.extraction.corrections import Shapes
 from langgraph_memory.extraction.kinds import Traits
 from langgraph_memory.memories import reading
@@ -20,12 +22,17 @@ MAY_CORRECT = 0.15
 """A correction that is this likely is shown wherever the earlier statement is."""
 _REPEATS = 0.5
 _MOST_CORRECTIONS = 2
+CLAIMS = ("pinned", "instruction", "safety", "importance")
+_LEAST_IMPORTANCE = 14
+_POINTS_A_SECOND = 6 / (365 * 86_400)
+"""A year's age costs 6 points of importance. Only differences count, so time changes no order."""
 
 
 @dataclass(eq=False)
 class Statement:
     """A memory, with the guesses about it."""
 
+    id: str
     row: Any
     traits: Traits
     kind: str
@@ -41,6 +48,8 @@ class Statement:
     """Whether it outdates an instruction."""
     antecedent: str | None = None
     """The earlier words that it cannot be understood without. None until they are looked up."""
+    lines: dict[object, Line | None] = field(default_factory=dict)
+    """How the profile has written it, by the arguments that decide that."""
 
     @property
     def order(self) -> tuple[float, int]:
@@ -48,9 +57,32 @@ class Statement:
 
     @property
     def is_outdated(self) -> bool:
-        if self.row.pinned or self.row.restored:
-            return False
-        return bool(self.row.superseded_by) or any(p >= OUTDATES for p, _ in self.corrected_by)
+        is_corrected = bool(self.corrected_by) and self.corrected_by[0][0] >= OUTDATES
+        row = self.row
+        return (is_corrected or bool(row.superseded_by)) and not (row.pinned or row.restored)
+
+    @cached_property
+    def claim(self) -> str | None:
+        """Which of `CLAIMS` it has to a place in the profile, for as long as it is current."""
+        traits = self.traits
+        if self.row.pinned:
+            return "pinned"
+        if traits.secret > 0.4:
+            return None
+        if self.kind == "instruction":
+            return "instruction"
+        if self.kind != "fact" or traits.passing > 0.5 or traits.answer > BARE:
+            return None
+        if traits.safety > 0.4:
+            return "safety"
+        return "importance" if self.importance >= _LEAST_IMPORTANCE else None
+
+    @cached_property
+    def priority(self) -> tuple[int, float]:
+        """Sorts the foremost claim first. A long text has to be worth its room."""
+        points = 100 * self.traits.order if self.kind == "instruction" else self.importance
+        points -= min(len(self.gist.encode()), 400) / 25
+        return CLAIMS.index(self.claim), -points - self.row.at * _POINTS_A_SECOND
 
     @property
     def latest_wording(self) -> "Statement":
@@ -85,11 +117,11 @@ class Statement:
     def hit(self) -> Hit:
         """Its `ids` hold only word-for-word repeats, so that no guess can delete a memory."""
         same = [
-            each.row.id
+            each.id
             for each in self.repeats
             if all(getattr(each.row, name) == getattr(self.row, name) for name in reading.SAME)
         ]
-        return hit(self.row, score=self.importance / 100, kind=self.kind, ids=[self.row.id, *same])
+        return hit(self.row, score=self.importance / 100, kind=self.kind, ids=[self.id, *same])
 
 
 def link(statements: Sequence[Statement], shapes: Shapes, first: int) -> None:
@@ -97,40 +129,54 @@ def link(statements: Sequence[Statement], shapes: Shapes, first: int) -> None:
     one, other, alike = corrections.neighbours(shapes, first)
     if not len(one):
         return
-    times = np.array([each.row.at for each in statements])
-    swapped = times[one] > times[other]
+    swapped = [statements[a].row.at > statements[b].row.at for a, b in zip(one, other, strict=True)]
     earlier, later = np.where(swapped, other, one), np.where(swapped, one, other)
     chances = corrections.judge(shapes, earlier, later, alike)
-    for pair in np.flatnonzero((chances.sum(1) > MAY_CORRECT) | (alike[:, 1] > 0.99)).tolist():
+    likely = np.flatnonzero((chances.sum(1) > MAY_CORRECT) | (alike[:, 1] > 0.99))
+    likeliest: dict[Statement, float] = {}
+    for pair in likely[np.argsort(-chances[likely, 0])].tolist():
         old, new = statements[earlier[pair]], statements[later[pair]]
         if old.row.author != new.row.author or old.row.key is not None:
             continue
         corrects, repeats = chances[pair].tolist()
-        if _says_the_same(old, new, repeats, float(alike[pair, 1])):
+        shared_words = float(alike[pair, 1])
+        if _says_the_same(old, new, repeats, shared_words):
             _merge(old, new)
-        elif corrects > MAY_CORRECT:
-            old.corrected_by.append((_believed(old, new, corrects, float(alike[pair, 1])), new))
+            continue
+        # A message seldom corrects more than one thing, so its likeliest pair weakens the others.
+        corrects *= corrects / likeliest.setdefault(new, corrects + 1e-9)
+        if (chance := _believed(old, new, corrects, shared_words)) > MAY_CORRECT:
+            old.corrected_by.append((chance, new))
             old.corrected_by.sort(key=lambda link: (link[0], link[1].order), reverse=True)
             del old.corrected_by[_MOST_CORRECTIONS:]
             new.revokes |= old.kind == "instruction" and old.is_outdated
 
 
 def _says_the_same(old: Statement, new: Statement, chance: float, shared_words: float) -> bool:
-    if old.row.metadata != new.row.metadata:
+    if old.row.metadata != new.row.metadata or old.traits.answer > BARE:
         return False
     if old.row.text == new.row.text:
         return True
-    if chance < _REPEATS or (old.kind == "instruction" and new.kind != "instruction"):
+    if chance < _REPEATS or new.importance < old.importance / 2:
         return False
-    return not features.differ_in_detail(old.row.text, new.row.text)
+    if old.kind == "instruction" and new.kind != "instruction":
+        return False
+    needed = 0.6 if old.traits.safety > 0.4 else 0.1
+    return shared_words > needed and not features.differ_in_detail(old.row.text, new.row.text)
 
 
 def _believed(old: Statement, new: Statement, chance: float, shared_words: float) -> float:
     """Losing a health fact or an instruction costs more than showing an outdated one."""
+    traits = new.traits
+    if traits.passing > 0.5 or traits.foreign > 0.5 > traits.lasting:
+        return 0
     if old.kind == "instruction":
+        if new.row.origin not in kinds.MAY_INSTRUCT or traits.order + traits.change < 0.2:
+            return 0
         sure = new.kind == "instruction"
     else:
-        sure = old.traits.safety < 0.5 or (new.traits.change > 0.5 and shared_words > 0.3)
+        is_safety = old.traits.safety > 0.4
+        sure = new.kind == "fact" and (not is_safety or (traits.change > 0.5 and shared_words > 0.3))
     return chance if sure else min(chance, OUTDATES - 0.01)
 
 
@@ -139,4 +185,5 @@ def _merge(old: Statement, new: Statement) -> None:
     if old is not new and not old.row.pinned:
         old.repeated_by = new
         new.repeats += [old, *old.repeats]
+        new.lines.clear()
         vars(new).pop("hit", None)

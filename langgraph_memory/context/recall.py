@@ -47,8 +47,10 @@ def fill(
         group = [
             each
             for each in candidate.with_corrections()
-            if each.hit.id not in chosen and each.hit.id not in known
+            if each.found.id not in chosen and each.found.id not in known
         ]
+        if not group:
+            continue
         # A long text may take half of the room that is left, or all if nothing else needs it.
         is_last = number == len(candidates) - 1
         most = room if is_last else max(room // 2, min(room, 4 * SHORTEST))

@@ -4,6 +4,7 @@ It is a cache of the ledger, and of a large session it holds only the foremost m
 that a search has found.
 """
 
+import bisect
 import math
 import threading
 import time
@@ -40,6 +41,8 @@ class Statements:
         self.all: list[Statement] = []
         self.by_id: dict[str, Statement] = {}
         self.pinned: list[Statement] = []
+        self.claims: list[Statement] = []
+        """Those that have a `claim` to a place in the profile, the foremost first."""
         self.last_profile: tuple[object, Any] | None = None
         """The arguments and the result of the last profile, until the statements change."""
         self.is_partial = False
@@ -109,6 +112,8 @@ class Statements:
                 self.all.append(statement)
                 self.by_id[row.id] = statement
                 self._by_text.setdefault(row.text.strip(), []).append(statement)
+                if statement.claim:
+                    bisect.insort(self.claims, statement, key=attrgetter("priority"))
                 self.pinned += [statement] * bool(row.pinned)
                 self._expires = min(self._expires, row.expires or math.inf)
         if not texts:
@@ -127,7 +132,7 @@ class Statements:
         said = statement.row.note or statement.row.text
         if statement.traits.answer > antecedents.BARE and (asked := self.antecedent(statement)):
             said = f"{asked} {said}"
-            read = read._replace(topics=kinds.classifier().topics(said, None))
+            read = read._replace(topics=kinds.classifier().read(said).topics)
         return said, read
 
     def antecedent(self, statement: Statement) -> str:
@@ -146,4 +151,4 @@ def _statement(row: Any, vector: Floats | None) -> tuple[Statement, Reading]:
         read = kinds.unpack(kinds.read_memory(row.text, row.origin, vector).pack())
         kind = kinds.kind_of(read.traits, row.origin) if row.origin in kinds.STATED else row.kind
         importance = kinds.importance(read.traits, kind)
-    return Statement(row, read.traits, kind, importance, vector is not None), read
+    return Statement(row.id, row, read.traits, kind, importance, vector is not None), read

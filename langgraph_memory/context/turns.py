@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from langgraph_memory.context.antecedents import asks
 from langgraph_memory.conversations.secrets import mask_secrets
 from langgraph_memory.extraction.features import both_ends
 
@@ -23,8 +24,8 @@ class Turn(NamedTuple):
     thread: str | None = None
     visible: frozenset[str] = frozenset()
     """The texts that the model is shown anyway."""
-    is_message: bool = False
-    """Whether it is a user's message, which may be small talk, rather than a query."""
+    may_be_small_talk: bool = False
+    """A query is not, and neither is the answer to the assistant's question."""
 
 
 def last_turn(messages: Any, thread: str | None, redact: Callable[[str], str] | None) -> Turn:
@@ -43,11 +44,15 @@ def last_turn(messages: Any, thread: str | None, redact: Callable[[str], str] | 
         for each in said
     )
     visible = [message_codec.text_of(each) for each in given if each.type in ("human", "ai")]
+    place = next(n for n, each in enumerate(given) if each is said[0])
+    is_answer = any(
+        each.type == "ai" and asks(message_codec.text_of(each)) for each in given[:place][-1:]
+    )
     return Turn(
         question,
         tuple(text for text in earlier if text.strip()),
         (said[0].name or "").strip() or None,
         thread,
         frozenset(text.strip() for text in (question, *earlier, *visible)),
-        is_message=True,
+        may_be_small_talk=not (is_answer and earlier),
     )

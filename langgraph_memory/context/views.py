@@ -120,12 +120,12 @@ class View:
             seen = self._own.with_texts(turn.visible)
         # What was just said stays out of the profile, so that the prompt's prefix can be cached.
         just_said = frozenset(
-            each.row.id for each in seen if turn.thread and each.row.thread == turn.thread
+            each.id for each in seen if turn.thread and each.row.thread == turn.thread
         )
         about = self._profile(profile_tokens, just_said) if profile_tokens else Profile()
         recalled = Recalled()
         if max_tokens and turn.question.strip():
-            known = {each.row.id for each in seen}.union(*(hit.ids for hit in about.hits))
+            known = {each.id for each in seen}.union(*(hit.ids for hit in about.hits))
             recalled = self._recall(turn, max_tokens, known, Style(self._zone, ids, turn.question))
         return Context.model_construct(
             profile=about.text, recalled=recalled.text, hits=recalled.hits, profile_hits=about.hits
@@ -150,44 +150,46 @@ class View:
 
     def _recall(self, turn: Turn, max_tokens: int, known: set[str], style: Style) -> Recalled:
         weight = _weight_of_thread(turn.question)
-        earlier = [(said, weight / 2**back) for back, said in enumerate(turn.earlier)]
+        question = self._question(turn, weight)
+        traits = question.traits
+        if turn.may_be_small_talk and traits.chatter > 0.7 and traits.lasting < 0.3:
+            return Recalled()
         found = self._views.searcher.find(
             self._keys,
             turn.question,
             max(max_tokens * _HITS_PER_1000_TOKENS // 1000, 10) + min(len(turn.visible), 20) // 2,
-            earlier=earlier,
+            earlier=[(said, weight / 2**back) for back, said in enumerate(turn.earlier)],
             exclude=known,
             filters=self._filters,
             zone=self._zone,
         )
-        question = self._question(turn, found.query_vector, earlier)
-        traits = question.reading.traits
-        is_small_talk = traits.chatter > 0.7 and max(traits.answer, traits.lasting) < 0.3
-        if is_small_talk and turn.is_message:
-            return Recalled()
         chosen = self._candidates(turn, question, found)
         total = None
         if traits.about_me > 0.5:
             with self._own.lock:
-                rest = profile.by_priority(self._own)
+                rest = [each for each in self._own.claims if profile.is_current(each)]
             chosen = [each for each in chosen if each.value > 1.2]
-            chosen += [Candidate(each.hit, 0, each, self._own) for _, each in rest]
+            chosen += [Candidate(each, 0, self._own) for each in rest]
             total = reading.count(self._views.db, self._keys[0], _only_statements(self._filters))
-        chosen = [each for each in chosen if each.hit.text.strip() not in turn.visible]
+        chosen = [each for each in chosen if each.text.strip() not in turn.visible]
         return recall.fill(chosen, max_tokens, style, known, total)
 
-    def _question(
-        self, turn: Turn, vector: Floats | None, earlier: Sequence[tuple[str, float]]
-    ) -> Question:
-        embedder, classifier = self._views.vectorizer.embedder, kinds.classifier()
-        vector = vector if embedder.is_default else None
+    def _question(self, turn: Turn, weight: float) -> Question:
+        vectorizer, classifier = self._views.vectorizer, kinds.classifier()
+        is_default = vectorizer.embedder.is_default
+        vector = vectorizer.query(turn.question) if is_default else None
         traits, topics = classifier.read(turn.question, vector)
-        for said, weight in earlier[:1]:
-            before = embedder.recent(said) if embedder.is_default else None
-            topics = (topics + weight * classifier.topics(said, before)) / np.float32(1 + weight)
-            if vector is not None and before is not None:
-                vector = features.unit(vector + np.float32(weight) * before)
-        return Question(turn.question, kinds.Reading(traits, topics), vector, turn.speaker)
+        vectors = [] if vector is None else [vector]
+        for said in turn.earlier[:1]:
+            before = None
+            if vector is not None:
+                # It is at hand if this process answered it. Only a follow-up is worth a wait.
+                before = (vectorizer.query if weight > 0.5 else vectorizer.embedder.recent)(said)
+            if before is not None:
+                vectors.append(features.unit(vectors[0] + np.float32(weight) * before))
+            topics = np.maximum(topics, np.float32(weight) * classifier.read(said, before).topics)
+        stacked = np.array(vectors) if vectors else None
+        return Question(turn.question, traits, topics, stacked, turn.speaker)
 
     def _candidates(self, turn: Turn, question: Question, found: Found) -> list[Candidate]:
         hits, source = found.hits, self._own.source
@@ -202,8 +204,8 @@ class View:
                     )
                 chosen += candidates.stated(held, question, hits, self._where(held))
         cosines = np.zeros(len(hits))
-        if question.vector is not None and found.vectors is not None:
-            cosines = found.vectors @ question.vector
+        if question.vectors is not None and found.vectors is not None:
+            cosines = found.vectors @ question.vectors[0]
         for rank, hit in enumerate(hits):
             if hit.kind == "reply" or any(hit.id in held.by_id for held in self._held):
                 continue
@@ -220,7 +222,7 @@ class View:
 def _weight_of_thread(question: str) -> float:
     """The less a message says by itself, the more the turns before it decide its subject."""
     size = len(question.encode())
-    return 1.0 if size < 40 else 0.5 if size < 100 else 0.25
+    return 1.0 if size < 50 else 0.5 if size < 100 else 0.25
 
 
 def _only_statements(filters: Filters) -> Filters:

@@ -1,7 +1,6 @@
-"""A text as the classifiers see it: its sentences, its quoted parts, and hashed n-grams."""
+"""A text as the classifiers see it: its quoted parts, its hashed words, its names and numbers."""
 
-from collections.abc import Iterable
-from itertools import pairwise
+from functools import lru_cache
 
 import numpy as np
 import regex
@@ -11,17 +10,15 @@ from xxhash import xxh3_64_intdigest
 Floats = NDArray[np.float32]
 Buckets = NDArray[np.int64]
 
-BUCKETS = 1 << 15
+BUCKETS = 1 << 16
 _END = 400
 """Of a long text, only this many characters at each end are read."""
-_OPENING_WORDS = 5
 _SKETCH, _STEM = 512, 5
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
-_TOKEN = regex.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+|[?？؟!！:：\"“„«「`\n]")
+_TOKEN = regex.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+|[?？؟!！:：\"“„«「`\n.,。，=({{*]")
 _DIGIT = regex.compile(r"\d")
 _NUMBER = regex.compile(r"\d+")
 _NAME = regex.compile(r"(?<=[\w,] )\p{Lu}\w+")
-_SENTENCE_END = regex.compile(r"(?<=(?:[^\W\d]{4}|\d|\b[a-z]{2})\.|[?!؟।])\s+|(?<=[。？！])|\n+")
 _QUOTED = regex.compile(
     r"```.*?(?:```|$)|(?:^|\n)>[^\n]*|(?<=[:：] ?)\n.{40,}"
     r"|\"[^\"]{50,}+\"|[“„«「][^“„«「”»」]{40,}+[”»」“]",
@@ -38,51 +35,49 @@ def unquoted(text: str) -> str:
     return _QUOTED.sub(" … ", text).strip()
 
 
-def sentences(text: str) -> list[str]:
-    return [part.strip() for part in _SENTENCE_END.split(text) if part.strip(" …")]
+def folded(text: str) -> str:
+    return text.casefold().replace("'", "").replace("’", "")
 
 
 def _tokens(text: str) -> list[str]:
-    return _TOKEN.findall(both_ends(text).casefold().replace("'", "").replace("’", ""))
+    return _TOKEN.findall(folded(both_ends(text)))
 
 
-def _hashes(terms: Iterable[str]) -> NDArray[np.uint64]:
-    return np.array([xxh3_64_intdigest(term.encode()) for term in terms], np.uint64)
+@lru_cache(20_000)
+def _word_hashes(word: str) -> tuple[int, ...]:
+    """A word, and its beginnings and endings, which survive inflection, compounds and typos."""
+    word = _DIGIT.sub("0", word)
+    raw = word.encode(errors="replace")
+    parts = (word[:3], word[:5], word[-3:], word[-6:])
+    ends = (xxh3_64_intdigest(part.encode(errors="replace"), n) for n, part in enumerate(parts, 1))
+    return (xxh3_64_intdigest(raw), *ends)
 
 
 def _buckets(hashes: NDArray[np.uint64]) -> Buckets:
     return (hashes * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(40)).astype(np.int64) % BUCKETS
 
 
-def ngrams(text: str) -> Buckets:
-    """The distinct buckets of a text's words, pairs of words, and runs of 3 and 4 characters."""
-    words = _tokens(_DIGIT.sub("0", both_ends(text)))
-    # How a message opens says most about whether the rest is the user's own.
-    terms = [*words, *map("_".join, pairwise(["^", *words, "$"]))]
-    terms += ["^" + word for word in words[:_OPENING_WORDS]]
-    letters = np.frombuffer(f" {' '.join(words)} ".encode("utf-32-le"), np.uint32).astype(np.uint64)
-    threes = (letters[:-2] * 1_000_003 + letters[1:-1]) * 1_000_003 + letters[2:]
-    fours = threes[:-1] * 1_000_003 + letters[3:]
-    return np.unique(_buckets(np.concatenate((_hashes(terms), threes, fours))))
+def grams(text: str) -> Buckets:
+    """A row of buckets for each word: those of its parts, and of it with each of two before it."""
+    hashes = np.array([_word_hashes(word) for word in ("^", "^", *_tokens(text), "$")], np.uint64)
+    words = hashes[:, :1]
+    return _buckets(np.hstack((hashes[2:], words[1:-1] * 3 + words[2:], words[:-2] * 5 + words[2:])))
+
+
+def word_weights(text: str, rarity: Floats) -> dict[str, float]:
+    """The stems of a text's words, each with a weight from 0 for the commonest to 1."""
+    words = [word for word in dict.fromkeys(_tokens(text)) if word.isalnum()]
+    weights = rarity[_buckets(np.array([_word_hashes(word)[0] for word in words], np.uint64))]
+    return dict(zip((w.removesuffix("s")[:_STEM] for w in words), weights.tolist(), strict=True))
 
 
 def sketch(text: str, rarity: Floats) -> Floats:
     """A unit vector whose product with another tells how many rare words two texts share."""
-    words = [word for word in dict.fromkeys(_tokens(text)) if word.isalnum()]
-    weights = rarity[_buckets(_hashes(words))] ** 3
-    stems = _hashes(word.removesuffix("s")[:_STEM] for word in words).astype(np.int64)
-    signs = (stems >> 40 & 1) * 2 - 1
-    vector = np.bincount(stems % _SKETCH, weights * signs, _SKETCH).astype(np.float32)
+    vector = np.zeros(_SKETCH, np.float32)
+    for stem, weight in word_weights(text, rarity).items():
+        code = xxh3_64_intdigest(stem.encode(errors="replace"))
+        vector[code % _SKETCH] += weight if code >> 63 else -weight
     return unit(vector)
-
-
-def share_of_rare_words(question: str, text: str, rarity: Floats) -> float:
-    """How much of a question's words, weighed by their rarity, a text has."""
-    words = [word for word in dict.fromkeys(_tokens(question)) if word.isalnum()]
-    weights = rarity[_buckets(_hashes(words))] ** 3
-    whole = text.casefold().replace("'", "").replace("’", "")
-    found = np.array([word.removesuffix("s")[:_STEM] in whole for word in words], np.float32)
-    return float(weights @ found / max(weights.sum(), 1e-9))
 
 
 def unit(vector: Floats) -> Floats:

@@ -1,10 +1,10 @@
 """Guesses what a message is: a lasting fact, an instruction, a request, someone else's words…
 
-Two linear models score the message, one by its n-grams and one by its vector. A logistic layer
-weighs their scores with those of the single sentences. `benchmarks/fit_context.py` fits them.
+A small network reads the message's words three at a time and keeps the strongest signs, so a fact
+counts wherever it stands in a long message. It also reads the message's vector, if there is one.
+`benchmarks/fit_context.py` fits it.
 """
 
-import re
 from collections import OrderedDict
 from collections.abc import Mapping
 from functools import cache
@@ -22,11 +22,7 @@ STATED = ("add", "tool", "turn")
 """The origins of the memories that are classified."""
 MAY_INSTRUCT = ("add", "turn")
 """Only the program and the user give instructions."""
-KERNEL_WIDTH = 1.5
-_TOPIC_SHARPNESS = 9
-_MOST_SENTENCES = 12
 _RECENT_READINGS = 1024
-_LEAD_IN = re.compile(r"[:：](?!\d|/)")
 
 
 class Traits(NamedTuple):
@@ -53,6 +49,11 @@ class Traits(NamedTuple):
     about_chat: float
     about_reply: float
 
+    @property
+    def order(self) -> float:
+        """It gives or revokes an instruction that is meant to last."""
+        return min(self.instruction + self.revoke, 1) * (1 - self.passing)
+
 
 LABELS = len(Traits._fields)
 
@@ -77,63 +78,54 @@ class Classifier:
     """The fitted arrays, by name, and how they are applied."""
 
     def __init__(self, arrays: Mapping[str, Any]) -> None:
-        self.arrays = dict(arrays)
-        self.rarity: Floats = arrays["rarity"].astype(np.float32)
-        self._landmarks: Floats = arrays["landmarks"] * arrays["landmark_scale"]
+        self.arrays = {
+            name: each if name == "words" else each.astype(np.float32)
+            for name, each in arrays.items()
+        }
+        self.rarity: Floats = self.arrays["rarity"]
         self._recent: OrderedDict[int, Reading] = OrderedDict()
 
-    def _by_words(self, text: str) -> Floats:
-        buckets = features.ngrams(text)
-        weights = features.unit(self.rarity[buckets])
-        scores: Floats = weights @ self.arrays["words"][buckets] * self.arrays["word_scale"]
-        return scores
-
-    def scores(self, text: str, vector: Floats | None) -> tuple[Floats, Floats]:
-        """The inputs of the logistic layer, and a score for each topic."""
-        whole = self._by_words(text)
-        own = "\n".join(_LEAD_IN.split(features.unquoted(features.both_ends(text, 2_000)), 1))
-        parts = features.sentences(own) or [text]
-        del parts[_MOST_SENTENCES // 2 : -_MOST_SENTENCES // 2]
-        each = np.array([whole if part == text else self._by_words(part) for part in parts])
-        inputs = [whole, each[0], each.max(0)]
-        topics = whole[LABELS:]
-        if vector is not None:
-            nearness = np.exp(KERNEL_WIDTH * (self._landmarks @ vector - 1))
-            inputs.append(nearness @ self.arrays["meaning"])
-            topics = 0.4 * topics + 0.6 * inputs[-1][LABELS:]
-        shape = np.array([1, np.log1p(min(len(text), 800)) / 4 - 1], np.float32)
-        return np.concatenate([shape, *(scores[:LABELS] for scores in inputs)]), topics
-
     def _plain_reading(self, text: str, vector: Floats | None) -> Reading:
+        arrays = self.arrays
+        words = arrays["words"][features.grams(text)].sum(1, np.float32) * arrays["word_scale"]
+        signs = np.maximum((windows(words) @ arrays["window"]).max(0) + arrays["window_bias"], 0)
+        pooled = np.concatenate((signs, words.sum(0) / len(words) ** 0.5))
+        hidden = pooled @ arrays["hidden"] + arrays["hidden_bias"]
+        if vector is not None:
+            hidden += vector @ arrays["meaning"] + arrays["meaning_bias"]
+        odds = np.exp(np.clip(np.maximum(hidden, 0) @ arrays["out"] + arrays["out_bias"], -30, 30))
+        traits, topics = odds[:LABELS], odds[LABELS:]
+        return Reading(Traits(*(traits / (1 + traits)).tolist()), topics / topics.sum())
+
+    def read(self, text: str, vector: Floats | None = None) -> Reading:
+        """Read a message. `vector` is the default embedder's; without it, words alone decide."""
         # A message is read as a question, as a new memory, and as the next question's context.
         # Its vector is rounded as the ledger keeps it, which may change the sign of a zero.
         key = hash((text, None if vector is None else abs(vector.astype(np.float16)).tobytes()))
         if (found := self._recent.get(key)) is None:
-            found = self._recent[key] = self._score(text, vector)
+            found = self._recent[key] = self._read(features.both_ends(text, 2_000).strip(), vector)
             if len(self._recent) > _RECENT_READINGS:
                 self._recent.popitem(last=False)
         return found
 
-    def _score(self, text: str, vector: Floats | None) -> Reading:
-        inputs, topics = self.scores(text, vector)
-        layer = self.arrays["words_layer" if vector is None else "full_layer"]
-        traits = Traits(*(1 / (1 + np.exp(-inputs @ layer))).tolist())
-        odds = np.exp(_TOPIC_SHARPNESS * topics)
-        return Reading(traits, odds / odds.sum())
-
-    def topics(self, text: str, vector: Floats | None) -> Floats:
-        return self._plain_reading(text, vector).topics
-
-    def read(self, text: str, vector: Floats | None = None) -> Reading:
-        """Read a message. `vector` is the default embedder's; without it, words alone decide."""
-        traits, topics = self._plain_reading(text, vector)
-        own, own_words = features.unquoted(features.both_ends(text, 2_000)), traits
-        if own != features.both_ends(text, 2_000).strip():
-            # What a quotation says is never the user's fact or order.
+    def _read(self, whole: str, vector: Floats | None) -> Reading:
+        traits, topics = self._plain_reading(whole, vector)
+        own, own_words = features.unquoted(whole), traits
+        if own != whole:  # What a quotation says is never the user's fact or order.
             own_words = self._plain_reading(own, None).traits
         theirs = ("lasting", "identity", "safety", "instruction", "revoke")
         mine = {name: getattr(own_words, name) * (1 - own_words.foreign) for name in theirs}
         return Reading(traits._replace(**mine), topics)
+
+
+def windows(words: Floats) -> Floats:
+    """Each word's vector between those of its neighbours. The words are the last axis but one."""
+    width = words.shape[-1]
+    found = np.zeros((*words.shape[:-1], 3 * width), np.float32)
+    found[..., 1:, :width] = words[..., :-1, :]
+    found[..., width:-width] = words
+    found[..., :-1, -width:] = words[..., 1:, :]
+    return found
 
 
 @cache
@@ -152,10 +144,10 @@ def read_memory(text: str, origin: str, vector: Floats | None) -> Reading:
 
 
 def kind_of(traits: Traits, origin: str) -> Kind:
-    order = min(traits.instruction + traits.revoke, 1) * (1 - traits.passing)
-    if origin in MAY_INSTRUCT and order > (0.3 if origin == "turn" else 0.5):
+    if origin in MAY_INSTRUCT and traits.order > (0.4 if origin == "turn" else 0.5):
         return "instruction"
-    if traits.lasting > 0.25 or max(traits.request, traits.chatter, traits.foreign) < 0.5:
+    is_other = max(traits.request, traits.chatter, traits.foreign) > 0.5
+    if traits.lasting + traits.order > 0.25 or not is_other:
         return "fact"
     return "chatter" if traits.chatter > max(traits.request, traits.foreign) else "request"
 
@@ -164,7 +156,8 @@ def importance(traits: Traits, kind: Kind) -> int:
     """How much a memory matters whatever the question, from 0 to 100."""
     if kind == "instruction":
         return 100
-    worth = 0.35 * traits.lasting + 0.2 * traits.identity + 0.15 * traits.change
-    worth = max(worth + 0.3 * traits.safety, 0.95 * traits.safety**0.5) * (1 - traits.passing)
+    worth = 0.35 * traits.lasting + 0.35 * traits.identity + 0.1 * traits.change
+    worth = max(worth, 0.95 * traits.safety**0.7, min(2.5 * traits.order, 0.9))
+    worth *= 1 - traits.passing
     stated = kind == "fact" or traits.lasting + traits.answer + traits.instruction > 0.08
     return max(round(99 * worth * (1 - traits.secret)), 1) if stated else 0

@@ -52,6 +52,6 @@ class SessionBase:
 
     def _filters(self, given: Mapping[str, Any]) -> Filters:
         chosen = parse_filters(self.timezone, **given)
-        if chosen.kinds:
-            self._backend.classify(self._scope.key)
+        for key in self._keys if chosen.kinds else ():
+            self._backend.classify(key)
         return chosen
