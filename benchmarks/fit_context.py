@@ -50,7 +50,9 @@ class Adam:
             value, mean, square = self.values[name], self.means[name], self.squares[name]
             mean += 0.1 * (slope - mean)
             square += 0.01 * (slope**2 - square)
-            value -= rate * (mean / (np.sqrt(square) + 1e-8) + self.decay * value * (value.ndim > 1))
+            value -= rate * (
+                mean / (np.sqrt(square) + 1e-8) + self.decay * value * (value.ndim > 1)
+            )
         return rate
 
 

@@ -176,7 +176,9 @@ def _believed(old: Statement, new: Statement, chance: float, shared_words: float
         sure = new.kind == "instruction"
     else:
         is_safety = old.traits.safety > 0.4
-        sure = new.kind == "fact" and (not is_safety or (traits.change > 0.5 and shared_words > 0.3))
+        sure = new.kind == "fact" and (
+            not is_safety or (traits.change > 0.5 and shared_words > 0.3)
+        )
     return chance if sure else min(chance, OUTDATES - 0.01)
 
 

@@ -30,7 +30,9 @@ def is_current(statement: Statement) -> bool:
     if statement.row.pinned:
         return True
     # Once the instruction that it revokes has gone, a revocation has nothing more to say.
-    only_revokes = statement.revokes and statement.traits.revoke > 0.6 > statement.traits.instruction
+    only_revokes = (
+        statement.revokes and statement.traits.revoke > 0.6 > statement.traits.instruction
+    )
     return not (statement.repeated_by or statement.is_outdated or only_revokes)
 
 

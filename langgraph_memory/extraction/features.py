@@ -61,7 +61,9 @@ def grams(text: str) -> Buckets:
     """A row of buckets for each word: those of its parts, and of it with each of two before it."""
     hashes = np.array([_word_hashes(word) for word in ("^", "^", *_tokens(text), "$")], np.uint64)
     words = hashes[:, :1]
-    return _buckets(np.hstack((hashes[2:], words[1:-1] * 3 + words[2:], words[:-2] * 5 + words[2:])))
+    return _buckets(
+        np.hstack((hashes[2:], words[1:-1] * 3 + words[2:], words[:-2] * 5 + words[2:]))
+    )
 
 
 def word_weights(text: str, rarity: Floats) -> dict[str, float]:
