@@ -123,10 +123,12 @@ class ThreadMemory:
 
     def _window(self, turn: Turn, messages: Sequence[BaseMessage]) -> list[BaseMessage]:
         """The last turns, unless a checkpointer or the client has supplied them."""
-        own = [each for each in messages if not isinstance(each, SystemMessage)]
-        supplied = runs.has_earlier_turns() or questions(own) != questions(spoken(own))
         size = self._options.window
-        if supplied or turn_start(own) or size == 0 or self._conversation.thread_id is None:
+        if size == 0 or self._conversation.thread_id is None or runs.has_earlier_turns():
+            return []
+        own = [each for each in messages if each.type != "system"]
+        has_summary = questions(own) != questions(spoken(own))
+        if turn_start(own) or has_summary:
             return []
         # A window that moved with every turn would void the provider's prompt cache each time.
         size, step = (DEFAULT_WINDOW, DEFAULT_WINDOW) if size is None else (size, 1)
@@ -191,8 +193,8 @@ def prompt(
     earlier: Sequence[BaseMessage], messages: Sequence[BaseMessage], context: Context
 ) -> list[BaseMessage]:
     """The messages for a model: one system message, the earlier turns, and the run's own."""
-    system: list[BaseMessage] = [m for m in (*messages, *earlier) if isinstance(m, SystemMessage)]
-    rest = [each for each in (*earlier, *messages) if not isinstance(each, SystemMessage)]
+    system = [each for each in (*messages, *earlier) if each.type == "system"]
+    rest = [each for each in (*earlier, *messages) if each.type != "system"]
     if context.recalled and (last := last_question(rest)) is not None:
         # Joined to the question, since some providers want the roles to alternate.
         rest[last] = joined(rest[last], [context.recalled, rest[last].content])

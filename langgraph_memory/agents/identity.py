@@ -93,11 +93,11 @@ def _sign_of_many_users(runtime: object) -> str | None:
         return f"its config has {keys[0]!r}"
     if keys := runs.own_keys(runs.metadata()):
         return f"its metadata has {keys[0]!r}"
-    state = {key: each.get() for key, each in runs.channels().items() if each.is_available()}
-    nested = [value for key, value in state.items() if key[:2] != "__" and type(value) is dict]
-    for key in chain(state, *nested):
-        if _USER_LIKE_KEY.fullmatch(re.sub(r"[_ -]", "", str(key).lower())):
-            return f"its state has {key!r}"
+    for state in runs.states():
+        nested = [each for key, each in state.items() if key[:2] != "__" and type(each) is dict]
+        for key in chain(state, *nested):
+            if _USER_LIKE_KEY.fullmatch(re.sub(r"[_ -]", "", str(key).lower())):
+                return f"its state has {key!r}"
     return None
 
 

@@ -4,12 +4,7 @@ from collections.abc import Sequence
 from itertools import dropwhile
 from typing import Any
 
-from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
-
-
-def is_generated(message: BaseMessage) -> bool:
-    """Whether a middleware wrote it, as a summary or a grader's remark in the user's role."""
-    return isinstance(message, HumanMessage) and "lc_source" in message.additional_kwargs
+from langchain_core.messages import BaseMessage, HumanMessage
 
 
 def is_answer(message: BaseMessage) -> bool:
@@ -24,8 +19,16 @@ def is_from_model(message: BaseMessage) -> bool:
 
 
 def spoken(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
-    """The messages of the user, the model and the tools."""
-    return [m for m in messages if not isinstance(m, SystemMessage) and not is_generated(m)]
+    """The messages of the user, the model and the tools.
+
+    `lc_source` marks what a middleware wrote in the user's role, such as a summary.
+    """
+    return [
+        each
+        for each in messages
+        if each.type != "system"
+        and not (each.type == "human" and "lc_source" in each.additional_kwargs)
+    ]
 
 
 def only_as_asked(

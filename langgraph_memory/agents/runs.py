@@ -110,11 +110,25 @@ def has_other_nodes(part: str, own_prefix: str) -> bool:
     return any(part in name and own_prefix not in name for name in channels())
 
 
-def _loop() -> Any:
-    """The object that drives the run, or None if it cannot be reached."""
-    scheduler = getattr(configurable().get("__pregel_call"), "keywords", {}).get("schedule_task")
-    loop = getattr(scheduler, "__self__", None)
+def _loop(settings: Mapping[str, Any] | None = None) -> Any:
+    """The object that drives the run, or the one with these settings. None if it is not found."""
+    call = (configurable() if settings is None else settings).get("__pregel_call")
+    loop = getattr(getattr(call, "keywords", {}).get("schedule_task"), "__self__", None)
     return loop if hasattr(loop, "stack") else None
+
+
+def states() -> Iterator[Mapping[str, Any]]:
+    """The state and the input of this graph, and of each graph that called it.
+
+    An input may have keys that the graph's state has no place for.
+    """
+    found, loop = channels(), _loop()
+    while found:
+        yield {key: each.get() for key, each in found.items() if each.is_available()}
+        if loop and isinstance(loop.input, Mapping):
+            yield loop.input
+        loop = loop and _loop(loop.config["configurable"])
+        found = loop.channels if loop else {}
 
 
 def is_resumed() -> bool:

@@ -20,7 +20,7 @@ from langgraph_memory import (
     run_user,
 )
 from langgraph_memory.testing import ScriptedChatModel
-from tests.agents.helpers import FACT, on, saying, texts
+from tests.agents.helpers import FACT, on, run, saying, texts
 
 
 @dataclass
@@ -68,6 +68,7 @@ UNCLEAR = [
     ({"customerId": "alice"}, {}, "state has 'customerId'"),
     ({"account_number": 7}, {}, "state has 'account_number'"),
     ({"email": "a@example.com"}, {}, "state has 'email'"),
+    ({"memberId": "not in the state's schema"}, {}, "state has 'memberId'"),
     ({"details": {"client-id": 7}}, {}, "state has 'client-id'"),
 ]
 
@@ -75,13 +76,24 @@ UNCLEAR = [
 @pytest.mark.parametrize("adapter", ADAPTERS)
 def test_only_a_bare_run_gets_the_default_session(memory, adapter):
     agent = ADAPTERS[adapter](memory=memory)
-    for state, run, cause in UNCLEAR:
+    for state, options, cause in UNCLEAR:
         with pytest.raises(IdentityError, match=f"{cause}.*pass user_id"):
-            agent.invoke(saying(FACT) | state, **run)
+            agent.invoke(saying(FACT) | state, **options)
     assert (memory.sessions(), memory.default.list()) == ([], [])
     agent.invoke(saying(FACT) | {"user_input": "hi"}, {"tags": ["test"], "recursion_limit": 9})
     writes = adapter in ("tools", "middleware", "remember_node")
     assert texts(memory.default.list()) == [FACT] * writes
+
+
+@pytest.mark.parametrize("way", ["invoke", "ainvoke"])
+@pytest.mark.parametrize("adapter", ["tools", "middleware"])
+async def test_a_user_in_the_state_of_a_calling_graph_is_noticed(memory, adapter, way):
+    inner = ADAPTERS[adapter](memory=memory)
+    outer = graph_of(graph_of(lambda state: inner.invoke({"messages": state["messages"]})))
+    with pytest.raises(IdentityError, match="state has 'user_id'"):
+        await run(outer, way, saying(FACT) | {"user_id": "alice"})
+    await run(outer, way, saying(FACT))
+    assert texts(memory.default.list()) == [FACT]
 
 
 @pytest.mark.parametrize("adapter", ["tools", "middleware", "remember_node"])
