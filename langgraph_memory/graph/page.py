@@ -12,6 +12,8 @@ from string import Template
 from typing import Any, NamedTuple
 
 from langgraph_memory.errors import InvalidArgumentError
+from langgraph_memory.extraction.by_patterns import USER
+from langgraph_memory.graph.parts import ENTITY, LOOSE_LINKS
 from langgraph_memory.types import Graph
 
 # Read as a file, because importing pyvis would import IPython.
@@ -80,7 +82,12 @@ def _describe(cluster: Cluster) -> dict[str, Any]:
         "name": cluster.name,
         "shared": cluster.shared,
         "nodes": [
-            {"name": _show(node.label), "type": node.type, "rows": _rows(node.properties)}
+            {
+                "name": _show(node.label),
+                "type": node.type,
+                "rows": _rows(node.properties),
+                "isSpeaker": node.type == ENTITY and node.label == USER,
+            }
             for node in nodes.values()
         ],
         "edges": [
@@ -89,6 +96,8 @@ def _describe(cluster: Cluster) -> dict[str, Any]:
                 "to": position[edge.target],
                 "name": _show(edge.label),
                 "rows": _rows(edge.properties),
+                "loose": edge.label in LOOSE_LINKS,
+                "earlier": "superseded_by" in edge.properties,
             }
             for edge in cluster.graph.edges
             if edge.source in position and edge.target in position
