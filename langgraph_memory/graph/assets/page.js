@@ -75,7 +75,7 @@ function rank(cluster) {
   const width = (text, size) => Object.assign(ruler, { font: `${size}px ${FACE}` }).measureText(text).width;
   for (const node of entities) {
     node.isLoose = stated.size > 0 && !node.isSpeaker && node.relations.every((e) => e.loose || e.earlier);
-    // Labels on a hub's edges would pile up in the middle, so they go under the names.
+    // Labels on a hub's edges would pile up in the middle, so they go above the nodes.
     const spokes = node.relations.filter((e) => !e.loose && e.from === cluster.hub?.id && e.to === node.id);
     for (const edge of spokes) edge.isCaption = true;
     node.caption = shorten(spokes.map(wording).join(", "), 30);
@@ -83,8 +83,8 @@ function rank(cluster) {
     node.size = Math.min(26, 6 + 3 * Math.sqrt(node.related.length)) - (node.isLoose ? 3 : 0);
     node.box = {
       width: Math.max(width(node.label, NAME_SIZE), width(node.caption, CAPTION_SIZE), 2 * node.size) + 8,
-      above: node.size + 2,
-      below: node.size + NAME_SIZE + 10 + (node.caption ? CAPTION_SIZE + 2 : 0),
+      above: node.size + 2 + (node.caption ? CAPTION_SIZE + 4 : 0),
+      below: node.size + NAME_SIZE + 10,
     };
   }
 }
@@ -120,7 +120,7 @@ function drawnNode(node) {
     size: node.size,
     borderWidth: node.isSpeaker ? 5 : node.isLoose && !node.hasTwin ? 0 : 2,
     color: { ...fill, hover: lit, highlight: lit },
-    font: { color: node.isLoose ? MUTED : "#e6eaf2" },
+    font: { vadjust: -5, color: node.isLoose ? MUTED : "#e6eaf2" },
   };
 }
 
@@ -169,8 +169,8 @@ function drawCaptions(context) {
   Object.assign(context, { ...halo, font, textAlign: "center", textBaseline: "alphabetic" });
   const captioned = nodes.filter((node) => node.caption);
   const places = network.getPositions(captioned.map((node) => node.id));
-  for (const { id, caption, box, cluster, isLoose } of captioned) {
-    const at = [places[id].x, places[id].y + box.below];
+  for (const { id, caption, size, cluster, isLoose } of captioned) {
+    const at = [places[id].x, places[id].y - size - 7];
     context.fillStyle = isLoose ? MUTED : cluster.colour;
     context.strokeText(caption, ...at);
     context.fillText(caption, ...at);

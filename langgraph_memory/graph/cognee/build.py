@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 from uuid import NAMESPACE_OID, UUID, uuid4, uuid5
 
@@ -106,6 +107,7 @@ def _graphs(chunks: list[Any], *_: Any, **__: Any) -> list[Any]:
     return [_graph(_batch.get()[c.is_part_of.id].passages[c.chunk_index]) for c in chunks]
 
 
+@lru_cache(maxsize=1024)
 def _as_time(name: str) -> str | None:
     """A date as cognee writes it, or None if cognee cannot read it."""
     try:
@@ -137,6 +139,11 @@ def _graph(passage: Passage) -> Any:
         for fact in passage.facts
     ]
     return KnowledgeGraph(nodes=list(nodes.values()), edges=edges)
+
+
+def edge_text(_source: UUID, _target: UUID, _name: str, edge: Any) -> dict[str, Any]:
+    """The one property of an edge that a part keeps."""
+    return {"edge_text": edge.edge_text}
 
 
 async def store(points: list[Any]) -> list[Any]:

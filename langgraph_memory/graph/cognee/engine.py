@@ -7,11 +7,15 @@ import shutil
 import traceback
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from cognee.infrastructure.databases.graph import use_graph_adapter
+from cognee.infrastructure.databases.graph.get_graph_engine import (
+    _get_create_graph_engine_optional_defaults,
+)
 from cognee.infrastructure.databases.relational import Base, get_relational_engine
 from cognee.infrastructure.databases.vector import use_vector_adapter
 from cognee.modules.data.models import Data
@@ -47,13 +51,21 @@ _PATCHES = {
     "api.v1.cognify.cognify.resolve_chunk_size": _unchanged,
     # An error may quote a memory, and would be written to cognee's own database.
     "modules.pipelines.operations.run_tasks.log_pipeline_run_error": _nothing,
-    # Nothing reads these records, and writing them takes a fifth of a new session's time.
-    "modules.pipelines.operations.run_tasks.log_pipeline_run_progress": _nothing,
-    "tasks.documents.extract_chunks_from_documents.update_document_token_count": _nothing,
-    # These hints go only into a model's prompt, and cost more than all the rest of a chunk.
-    "tasks.documents.extract_chunks_from_documents.hint_lines": lambda *_: ([], None),
     # cognee's own needs a model, and refuses "last week".
     "modules.retrieval.temporal_hybrid_retriever.extract_query_interval": retrieval.period,
+}
+# The steps whose results nothing reads. Together they would double the time of a batch.
+_SKIPPED = {
+    "modules.pipelines.operations.run_tasks.log_pipeline_run_progress": _nothing,
+    "tasks.documents.extract_chunks_from_documents.update_document_token_count": _nothing,
+    "tasks.documents.extract_chunks_from_documents.hint_lines": lambda *_: ([], None),
+    "tasks.graph.extract_graph_from_data._stamp_provenance_deep": lambda *_: None,
+    "tasks.storage.add_data_points.ensure_default_edge_properties": lambda edges, **_: edges,
+    "modules.graph.utils.get_graph_from_model._graph_node_from": lambda node, *_: node,
+    "modules.graph.utils.get_graph_from_model._create_edge_properties": build.edge_text,
+    "infrastructure.databases.graph.get_graph_engine._get_create_graph_engine_optional_defaults": (
+        cache(_get_create_graph_engine_optional_defaults)
+    ),
 }
 
 # A library's message is only searched for these causes, because the rest of it may quote text.
@@ -71,7 +83,7 @@ class EmbeddedEngine:
         self._user: Any = None
         use_graph_adapter(PROVIDER, adapters.GraphAdapter)
         use_vector_adapter(PROVIDER, adapters.VectorAdapter)
-        for path, replacement in _PATCHES.items():
+        for path, replacement in (_PATCHES | _SKIPPED).items():
             module, _, name = path.rpartition(".")
             owner = import_module(f"cognee.{module}")
             getattr(owner, name)  # Fails at once if another version of cognee has moved it.

@@ -63,7 +63,11 @@ def load_cognee(scratch: Path) -> None:
             raise structlog.DropEvent
 
         # cognee's log lines quote stored text.
-        structlog.configure(processors=[discard], cache_logger_on_first_use=True)
+        structlog.configure(
+            processors=[discard],
+            wrapper_class=structlog.make_filtering_bound_logger(logging.CRITICAL),
+            cache_logger_on_first_use=True,
+        )
         logging.getLogger("cognee").setLevel(logging.CRITICAL + 1)
         importlib.import_module(f"{__package__}.engine")
 
