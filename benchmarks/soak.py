@@ -1,60 +1,102 @@
-"""Four apps and two workers share 200 sessions on Postgres, while all that they use keeps failing.
+"""Four apps and two workers share 200 sessions, while all that they use keeps failing.
 
-Workers are killed, Postgres is restarted and crashed, and the model (a stand-in) answers 429 and
-500. Run it as `python -m benchmarks.soak`. It exits with 1 if a promise was broken.
+Apps and workers are killed, Postgres is restarted and crashed, and the model (a stand-in) answers
+429 and 500. Run it as `python -m benchmarks.soak`. It exits with 1 if a promise was broken.
 """
 
 import argparse
+import os
 import random
 import re
+import signal
 import sys
+import tempfile
 import threading
 import time
 from collections import Counter, defaultdict
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import ExitStack, closing, suppress
 from datetime import UTC, datetime
+from itertools import count, cycle
 from multiprocessing import get_context
 
-from langgraph_memory import Memory
-from langgraph_memory.errors import GraphError, StoreError
-from langgraph_memory.twins import blocking
-from langgraph_memory.worker import asking
+from langgraph_memory import GraphError, Memory, StoreError
 from tests.model_server import ModelServer
-from tests.servers.postgres import OwnPostgres, ending, sql, start_worker
+from tests.servers.postgres import OwnPostgres, ending, pooled, start_worker
+from tests.stores import places_holding
 
+PLACES = ("pgbouncer", "folder", "postgres")
 APPS, WORKERS = 4, 2
 CODE = re.compile(r"Code\d+x\d+")
 PATIENCE = 180
 """Seconds that one call may keep failing."""
+POOLER_REST = 20
+"""Seconds for which PgBouncer may refuse clients after it has failed to reach Postgres."""
 
 _memory = None
 
 
-def open_store(url):
-    return Memory(url, model="openai:stand-in", worker="external")
+def open_store(location):
+    return Memory(location, model="openai:stand-in", worker="external")
 
 
-def _start_app(url):
+def _start_app(location):
     global _memory
-    _memory = open_store(url)
+    _memory = open_store(location)
 
 
 def _call(session, method, arguments, options):
     return getattr(_memory.session(session), method)(*arguments, **options)
 
 
+class App:
+    """A process with the store open, which can be killed and replaced."""
+
+    def __init__(self, location):
+        self._location = location
+        self._start()
+
+    def _start(self):
+        process = ProcessPoolExecutor(1, get_context("spawn"), _start_app, [self._location])
+        self._pid = process.submit(os.getpid).result(PATIENCE)
+        self._process = process
+
+    def call(self, *arguments):
+        return self._process.submit(_call, *arguments).result(PATIENCE)
+
+    def crash(self):
+        os.kill(self._pid, signal.SIGKILL)
+        self._start()
+
+    def close(self):
+        self._process.shutdown()
+
+
 class Soak:
     """Knows what each session must hold, and notes each time that the store disagrees."""
 
-    def __init__(self, postgres, model, apps, workers, sessions):
-        self.postgres, self.model, self.apps, self.workers = postgres, model, apps, workers
-        self.sessions = sessions
+    def __init__(self, place, sessions, stack):
+        self.sessions, self.postgres = sessions, None
+        if place == "folder":
+            self.location = stack.enter_context(tempfile.TemporaryDirectory())
+        else:
+            self.postgres = stack.enter_context(OwnPostgres())
+            self.location = self.postgres.url
+        if place == "pgbouncer":
+            self.location = stack.enter_context(pooled(self.location))
+        self.rest = POOLER_REST if place == "pgbouncer" else 0
+        self.model = stack.enter_context(ModelServer())
+        self.workers = stack.enter_context(ending([]))
+        self.workers += [self.start_worker() for _ in range(WORKERS)]
+        self.apps = [stack.enter_context(closing(App(self.location))) for _ in range(APPS)]
         self.began = datetime.now(UTC)
         self.stop = threading.Event()
         self.counts, self.violations = Counter(), []
-        self.owner, self.live = {}, defaultdict(set)
+        self.owner, self.live, self.deleted = {}, defaultdict(set), []
         self.up_since = 0.0
+
+    def start_worker(self):
+        return start_worker(self.location, self.model.env)
 
     def violation(self, what):
         self.violations.append(what)
@@ -65,24 +107,25 @@ class Soak:
         deadline = time.monotonic() + PATIENCE
         while (sent := time.monotonic()) < deadline:
             try:
-                return app.submit(_call, session, method, arguments, options).result(PATIENCE)
-            except StoreError as error:
+                return app.call(session, method, arguments, options)
+            except (StoreError, BrokenExecutor) as error:
                 self.counts["calls sent again"] += 1
-                if sent > self.up_since:
-                    self.violation(f"{method} failed while Postgres was up: {error}")
+                if isinstance(error, StoreError) and sent > self.up_since:
+                    self.violation(f"{method} failed while the store was up: {error}")
                 time.sleep(0.3)
         raise TimeoutError(f"{method} kept failing")
 
     def drive(self, number):
         """Write through one app, and at once look through all the others."""
         chance, app, mine = random.Random(number), self.apps[number], []
-        for serial in range(sys.maxsize):
+        for serial in count():
             if self.stop.wait(chance.uniform(0, 1)):
                 return
             if mine and chance.random() < 0.15:
                 session, code, memory_id = mine.pop(chance.randrange(len(mine)))
                 self.call(app, session, "delete", memory_id)
                 self.live[session].remove(code)
+                self.deleted.append(code)
                 self.counts["deletes"] += 1
             else:
                 session, code = chance.randrange(self.sessions), f"Code{number}x{serial}"
@@ -108,32 +151,37 @@ class Soak:
     def break_things(self, seconds, pause):
         chance, deadline = random.Random(0), time.monotonic() + seconds
         self.model.fault = lambda _: chance.choices([None, 429, 500], [8, 1, 1])[0]
-        faults = ["kill", "fast", "terminate", "immediate"] * seconds
+        restarts = ["fast", "immediate"] if self.postgres else []
+        faults = cycle(["kill", *restarts[:1], "app", "terminate", *restarts[1:]])
         while (left := deadline - time.monotonic()) > 0:
             time.sleep(min(left, pause))
             self.check_workers()
             if left > pause:
-                self.inflict(faults.pop(0), chance.randrange(WORKERS))
+                self.inflict(next(faults), chance)
         self.model.fault = None
 
-    def inflict(self, fault, number):
-        if fault in ("kill", "terminate"):
+    def inflict(self, fault, chance):
+        if fault == "app":
+            chance.choice(self.apps).crash()
+            self.counts["apps killed"] += 1
+        elif fault in ("kill", "terminate"):
+            number = chance.randrange(WORKERS)
             getattr(self.workers[number], fault)()
             if self.workers[number].wait(PATIENCE) and fault == "terminate":
                 self.violation("SIGTERM did not end a worker cleanly")
-            self.workers[number] = start_worker(self.postgres.url, self.model.env)
+            self.workers[number] = self.start_worker()
             self.counts["workers ended"] += 1
         else:
             self.up_since = float("inf")
             self.postgres.run("restart", fault)
-            self.up_since = time.monotonic()
+            self.up_since = time.monotonic() + self.rest
             self.counts["Postgres restarts"] += 1
 
     def check_workers(self):
         for number, worker in enumerate(self.workers):
             if worker.poll() is not None:
                 self.violation(f"a worker exited by itself, with {worker.returncode}")
-                self.workers[number] = start_worker(self.postgres.url, self.model.env)
+                self.workers[number] = self.start_worker()
 
     def audit(self, memory, timeout):
         """With no help, the queue must drain, and leave each memory once in ledger and graph."""
@@ -147,13 +195,12 @@ class Soak:
             time.sleep(1)
         self.counts.update(batches=status.batches, model_calls=status.model_calls)
         self.counts["seconds to drain"] = round(time.monotonic() - began)
-        common = "SELECT tablename FROM pg_tables WHERE schemaname = 'public'"
-        if tables := sql(memory._backend.settings.location, common):
-            self.violation(f"cognee made tables that belong to no session: {tables}")
+        for code in self.deleted[:: len(self.deleted) // 20 + 1]:
+            if holders := places_holding(self.location, f"{code} to Borealis"):
+                self.violation(f"{code} was deleted, and is still in {holders}")
         for name in range(self.sessions):
             session = memory.session(name)
-            key = session._scope.key
-            graph = blocking(asking.graphs)(session._backend, [key], [], PATIENCE)[key]
+            graph = session.graph(timeout=PATIENCE)
             chunks = [
                 node.properties["text"] for node in graph.nodes if node.type == "DocumentChunk"
             ]
@@ -166,25 +213,10 @@ class Soak:
         return None
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=int, default=600, help="how long the apps write")
-    parser.add_argument("--sessions", type=int, default=200)
-    parser.add_argument("--pause", type=float, default=30, help="seconds between faults")
-    parser.add_argument("--drain", type=int, default=1_200, help="seconds that the queue may take")
-    options = parser.parse_args()
+def run(place, options):
+    """Soak one kind of store, and return its violations."""
     with ExitStack() as stack:
-        postgres, model = stack.enter_context(OwnPostgres()), stack.enter_context(ModelServer())
-        workers = stack.enter_context(ending([]))
-        workers += [start_worker(postgres.url, model.env) for _ in range(WORKERS)]
-        spawn = get_context("spawn")
-        apps = [
-            stack.enter_context(ProcessPoolExecutor(1, spawn, _start_app, [postgres.url]))
-            for _ in range(APPS)
-        ]
-        for ready in [app.submit(_call, 0, "search", ["anything"], {}) for app in apps]:
-            ready.result(PATIENCE)
-        soak = Soak(postgres, model, apps, workers, options.sessions)
+        soak = Soak(place, options.sessions, stack)
         with ThreadPoolExecutor(APPS) as threads:
             drivers = [threads.submit(soak.drive, number) for number in range(APPS)]
             try:
@@ -193,10 +225,24 @@ def main():
                 soak.stop.set()
         for error in filter(None, (driver.exception() for driver in drivers)):
             soak.violation(f"an app failed: {error!r}")
-        soak.audit(stack.enter_context(open_store(postgres.url)), options.drain)
-    for name, count in [*soak.counts.items(), ("violations", len(soak.violations))]:
-        print(f"{name.replace('_', ' '):<20}{count:>8,}")
-    return 1 if soak.violations else 0
+        time.sleep(max(soak.up_since - time.monotonic(), 0))
+        soak.audit(stack.enter_context(open_store(soak.location)), options.drain)
+    print(f"\n{place}")
+    for name, number in [*soak.counts.items(), ("violations", len(soak.violations))]:
+        print(f"{name.replace('_', ' '):<20}{number:>8,}", flush=True)
+    return soak.violations
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--on", nargs="+", choices=PLACES, default=PLACES[:2])
+    parser.add_argument("--seconds", type=int, default=300, help="how long the apps write, on each")
+    parser.add_argument("--sessions", type=int, default=200)
+    parser.add_argument("--pause", type=float, default=30, help="seconds between faults")
+    parser.add_argument("--drain", type=int, default=1_200, help="seconds that the queue may take")
+    options = parser.parse_args()
+    violations = [each for place in options.on for each in run(place, options)]
+    return 1 if violations else 0
 
 
 if __name__ == "__main__":
