@@ -34,8 +34,7 @@ def read(db: Database, session: str, positions: Collection[int]) -> None:
     for memory in sorted(unread):
         by_model.setdefault(model_named(db, memory.model), []).append(memory)
     if local := by_model.pop(None, None):
-        with changing(db, Scope(session)) as change:
-            read_locally(change, [memory.position for memory in local])
+        _read_locally(db, session, local)
     failure = None
     for model, group in by_model.items():
         assert model
@@ -47,13 +46,12 @@ def read(db: Database, session: str, positions: Collection[int]) -> None:
         raise failure
 
 
-def read_locally(change: Change, positions: Collection[int]) -> None:
-    """Give facts, by patterns, to those of these memories that have none."""
-    for page in rows.pages(positions):
-        unread = sources.query(change.session, memories.c.position.in_(page), _UNREAD)
-        for memory in map(sources.source, change.connection.execute(unread).all()):
-            found = _by_patterns(change.session, memory, memory.text)
-            columns.set_columns(change, memory.position, {"facts": readings.encode(found)})
+def _read_locally(db: Database, session: str, group: Sequence[Source]) -> None:
+    # Before the transaction, which would otherwise keep other writers waiting.
+    found = {each.position: _by_patterns(session, each, each.text) for each in group}
+    with changing(db, Scope(session)) as change:
+        for position in sources.unchanged(change, group, _UNREAD):
+            columns.set_columns(change, position, {"facts": readings.encode(found[position])})
 
 
 def read_by_model(model: Model, session: str, group: Sequence[Source]) -> None:

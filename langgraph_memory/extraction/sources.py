@@ -71,13 +71,13 @@ def source(row: Any) -> Source:
     return Source(**values)
 
 
-def unchanged(change: Change, sources: Iterable[Source]) -> set[int]:
+def unchanged(change: Change, sources: Iterable[Source], *also: ColumnElement[bool]) -> set[int]:
     """The positions of those that were not replaced or deleted while a model read them."""
     stamps = {each.position: each.stamp for each in sources}
     found: set[int] = set()
     for page in rows.pages(stamps):
         now = select(memories.c.position, memories.c.stamp).where(
-            memories.c.session == change.session, memories.c.position.in_(page)
+            memories.c.session == change.session, memories.c.position.in_(page), *also
         )
         found |= {at for at, stamp in change.connection.execute(now) if stamps[at] == stamp}
     return found

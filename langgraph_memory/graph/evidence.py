@@ -1,6 +1,7 @@
 """The app's side of `ask`: embedding what the retrievers compare, and wording what they found."""
 
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from datetime import tzinfo
 from typing import NamedTuple
 
@@ -110,8 +111,11 @@ def read_evidence(
 
 
 def _entry(record: Record, passage: str, zone: tzinfo) -> str:
+    local = record.at
+    with suppress(OverflowError):  # The first or last day of the calendar.
+        local = local.astimezone(zone)
     # Not strftime, which does not pad a year before 1000 on every platform.
-    when = record.at.astimezone(zone).isoformat(" ")[:16]
+    when = local.isoformat(" ")[:16]
     mark = EARLIER if record.superseded_by else ""
     who = f"{record.author}: " if record.author else ""
     note = f" (that is: {record.note})" if record.note and record.note != passage else ""

@@ -18,6 +18,7 @@ from langgraph_memory.memories import reading, rows
 from langgraph_memory.memories.queueing import BUILD
 from langgraph_memory.types import Extraction
 from langgraph_memory.worker.jobs import Job, Stage, count_batch, session_state
+from langgraph_memory.worker.queue import URGENT
 
 if TYPE_CHECKING:
     from langgraph_memory.graph.cognee.engine import EmbeddedEngine
@@ -28,7 +29,7 @@ PASSAGES = 300
 LONG_SHARE = 64
 """The least that a batch takes of a long memory, since each batch has to split it again."""
 GATHER_SECONDS = 0.5
-"""How long a small batch waits for the sessions that stage 1 is still working on."""
+"""How long a small batch waits for stage 1 to finish one more session."""
 TRANSACTION_SECONDS = 0.02
 
 
@@ -53,17 +54,17 @@ class Builder:
         self._db, self._engine = db, engine
         self._stage = Stage(db, worker, BUILD)
         self._store_id = sessions.store_id(db)
-        self._gathering_since: float | None = None
+        self._gathered, self._grew_at = 0, 0.0
 
     def due(self, *, extracting: bool) -> bool:
         """Whether to start a batch now."""
-        waiting = len(self._stage.due_sessions(SESSIONS))
-        if waiting and extracting and waiting < SESSIONS:
-            self._gathering_since = self._gathering_since or time.monotonic()
-            if time.monotonic() - self._gathering_since < GATHER_SECONDS:
-                return False
-        self._gathering_since = None
-        return waiting > 0
+        waiting, now = self._stage.due_sessions(SESSIONS), time.monotonic()
+        if len(waiting) != self._gathered:
+            self._gathered, self._grew_at = len(waiting), now
+        if not waiting:
+            return False
+        may_grow = extracting and len(waiting) < SESSIONS and waiting[0].due != URGENT
+        return not may_grow or now - self._grew_at > GATHER_SECONDS
 
     async def run_batch(self) -> None:
         refusal = None

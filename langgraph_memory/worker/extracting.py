@@ -1,6 +1,5 @@
 """Stage 1: has the facts of each due session's memories extracted, on threads of its own."""
 
-import logging
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from langgraph_memory import telemetry
@@ -16,8 +15,6 @@ from langgraph_memory.worker.jobs import Job, Stage, session_state
 
 SESSIONS_AT_ONCE = 16
 """Sessions overlap while they wait for a model, and one long text holds up only its own."""
-
-log = logging.getLogger(__name__)
 
 
 class Extractor:
@@ -39,13 +36,16 @@ class Extractor:
     def dispatch(self) -> None:
         """Start the turns that are due, as far as threads are free."""
         ended = [turn for turn in self.turns.values() if turn.done()]
-        self.turns = {key: turn for key, turn in self.turns.items() if turn not in ended}
-        for turn in ended:
-            turn.result()  # If the ledger failed, the caller rests before the next try.
-        if free := SESSIONS_AT_ONCE - len(self.turns):
-            due = [row.key for row in self._stage.due_sessions(SESSIONS_AT_ONCE)]
-            keys = self._stage.leases.take([key for key in due if key not in self.turns][:free])
-            self.turns = self.turns | {key: self._threads.submit(self._turn, key) for key in keys}
+        turns = {key: turn for key, turn in self.turns.items() if turn not in ended}
+        try:
+            for turn in ended:
+                turn.result()  # If the ledger failed, the caller rests before the next try.
+            if free := SESSIONS_AT_ONCE - len(turns):
+                due = [row.key for row in self._stage.due_sessions(SESSIONS_AT_ONCE)]
+                for key in self._stage.leases.take([key for key in due if key not in turns][:free]):
+                    turns[key] = self._threads.submit(self._turn, key)
+        finally:
+            self.turns = turns  # In one step, since stage 2 reads it from another thread.
 
     def _turn(self, key: str) -> None:
         with changing(self._db, Scope(key)) as change:
@@ -65,8 +65,8 @@ class Extractor:
             jobs = self._stage.unchanged(change, jobs)
             if done := [job for job in jobs if job.position not in failed]:
                 self._stage.advance(change, done)
-                waiting_since = session_state(change).build_due
-                change.set(build_due=min(change.now, waiting_since or change.now, state.due))
+                turns = (session_state(change).build_due, state.due)
+                change.set(build_due=min(turn for turn in turns if turn is not None))
             if failure and not excused:
                 wait = failure.wait if isinstance(failure, ModelUnavailableError) else None
                 left = [job for job in jobs if job.position in failed]

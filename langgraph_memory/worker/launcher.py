@@ -22,6 +22,9 @@ TRUST_SECONDS = 1.0
 """How long a worker that was seen is taken to be there. An idle one stays for longer."""
 INSIST_SECONDS = 60
 _MAIN = "langgraph_memory.worker_main"
+_WINDOWS_FLAGS = sum(
+    getattr(subprocess, name, 0) for name in ("CREATE_NO_WINDOW", "BELOW_NORMAL_PRIORITY_CLASS")
+)
 _PROVIDER_VARIABLE = re.compile(r"API_KEY|BASE_URL|API_BASE|ENDPOINT|_HOST$|^AWS_|^GOOGLE_")
 
 
@@ -152,7 +155,7 @@ class Launcher(ForkAware):
             stderr=subprocess.DEVNULL,
             # Ctrl-C in the app's terminal must not reach the worker. Each platform ignores one.
             start_new_session=True,
-            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+            creationflags=_WINDOWS_FLAGS,
         )
         threading.Thread(target=self._reap, args=[self._child], daemon=True).start()
 

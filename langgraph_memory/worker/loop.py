@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import secrets
 import threading
 import time
 from collections.abc import Coroutine
@@ -48,8 +49,8 @@ class Worker:
     Args:
         db: The ledger.
         settings: Where the graph is.
-        id: This worker's id.
         scratch: A folder for cognee's own files.
+        stop: Set to make the worker take no more work.
         orphaned: Set once the app that started this worker has gone; None if no app did.
     """
 
@@ -57,25 +58,21 @@ class Worker:
         self,
         db: Database,
         settings: Settings,
-        id: str,
         scratch: Path,
+        stop: threading.Event,
         orphaned: threading.Event | None,
     ) -> None:
-        self.id, self._db, self._scratch, self._orphaned = id, db, scratch, orphaned
-        self.stopped = False
+        self._db, self.scratch, self.stop, self._orphaned = db, scratch, stop, orphaned
+        self.id = secrets.token_hex(8)
         self._engine: EmbeddedEngine | None = None
         self._opening = asyncio.Lock()
-        self._extractor = Extractor(db, id, on_server=bool(settings.cognee_url))
-        self._uploader = Uploader(db, id, settings) if settings.cognee_url else None
-        self._builder = Builder(db, id, self._open_engine)
-        self._retriever = Retriever(db, id, self._open_engine)
+        self._extractor = Extractor(db, self.id, on_server=bool(settings.cognee_url))
+        self._uploader = Uploader(db, self.id, settings) if settings.cognee_url else None
+        self._builder = Builder(db, self.id, self._open_engine)
+        self._retriever = Retriever(db, self.id, self._open_engine)
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self._busy_at = self._reached_at = time.monotonic()
         self._asked_at = self._looked_at = 0.0
-
-    def stop(self) -> None:
-        """Take no more work. Safe from a signal handler or another thread."""
-        self.stopped = True
 
     def has_work(self) -> bool:
         return queue.needs_worker(self._db) or bool(requests.unanswered(self._db))
@@ -84,7 +81,7 @@ class Worker:
         self._busy_at, ended = time.monotonic(), threading.Event()
         stage_one = asyncio.create_task(asyncio.to_thread(self._run_stage_one, ended))
         try:
-            while not (self.stopped or stage_one.done() or self._idle()):
+            while not (self.stop.is_set() or stage_one.done() or self._idle()):
                 await self._step()
         finally:
             ended.set()
@@ -100,7 +97,7 @@ class Worker:
 
     async def _open_engine(self) -> "EmbeddedEngine":
         async with self._opening:
-            self._engine = self._engine or await cognee.open_engine(self._scratch)
+            self._engine = self._engine or await cognee.open_engine(self.scratch)
             return self._engine
 
     def _idle(self) -> bool:
@@ -151,7 +148,7 @@ class Worker:
     def _run_stage_one(self, ended: threading.Event) -> None:
         """Extract, promote, expire and purge. This has a thread, because cognee holds the other."""
         chores_at = rare_chores_at = 0.0
-        while not (ended.is_set() or self.stopped):
+        while not (ended.is_set() or self.stop.is_set()):
             now = time.monotonic()
             try:
                 if now >= chores_at:
@@ -166,7 +163,7 @@ class Worker:
                 log.warning("%s", error)
                 self._busy_at = now
                 if self._orphaned and self._orphaned.is_set() and now - self._reached_at > OUTAGE:
-                    self.stop()
+                    self.stop.set()
                 ended.wait(REST_AFTER_FAILURE)
             if running := self._extractor.turns.values():
                 futures.wait(running, POLL, futures.FIRST_COMPLETED)

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import os
-import secrets
+import shutil
 import signal
 import sys
 import threading
@@ -51,22 +51,24 @@ def run(
     os.umask(0o077)
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     sys.setswitchinterval(SWITCH_SECONDS)
-    lock, loop = worker_lock(db), asyncio.new_event_loop()
+    lock, loop, stop = worker_lock(db), asyncio.new_event_loop(), threading.Event()
+    for each in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(each, lambda *_: stop.set())
     # Workers that an operator starts share a Postgres ledger, by leases.
     alone = orphaned is not None or db.dialect.one_writer
     scratch, _scratch_lock = None, None
     while True:
         try:
-            held = lock.acquire(patience) if alone else nullcontext()
+            held = lock.acquire(patience, cancel_check=stop.is_set) if alone else nullcontext()
         except Timeout:
             return
         with held:
             if scratch is None:
                 scratch, _scratch_lock = _free_folder(db.dialect.folder)
-            worker = Worker(db, settings, secrets.token_hex(8), scratch, orphaned)
+            worker = Worker(db, settings, scratch, stop, orphaned)
             _work(db, worker, setup, loop)
         # An app that saw the lock just before it was released counts on this worker.
-        if worker.stopped or not worker.has_work():
+        if stop.is_set() or not worker.has_work():
             return
 
 
@@ -81,8 +83,6 @@ def _free_folder(parent: Path) -> tuple[Path, FileLock]:
 
 
 def _work(db: Database, worker: Worker, setup: str | None, loop: asyncio.AbstractEventLoop) -> None:
-    for each in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(each, lambda *_: worker.stop())
     done = threading.Event()
     with suppress(StoreError):
         workers.beat(db, worker.id, setup)
@@ -110,10 +110,13 @@ def _beat(db: Database, worker: Worker, setup: str | None, done: threading.Event
     while not done.wait(0.2):
         if db.dialect.removed():
             log.error("the store at %s was removed", db.dialect.name)
+            shutil.rmtree(worker.scratch, ignore_errors=True)
             os._exit(0 if setup else 1)
+        if not db.dialect.one_writer:  # macOS and systemd remove temporary files that lie unused.
+            db.dialect.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with suppress(StoreError):
             if setup and workers.must_retire(db, worker.id):
-                worker.stop()
+                worker.stop.set()
             if time.monotonic() - last >= workers.HEARTBEAT:
                 workers.beat(db, worker.id, setup)
                 last = time.monotonic()

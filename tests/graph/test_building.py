@@ -1,6 +1,7 @@
 """What is in a session's graph, on real cognee."""
 
 import json
+import re
 from typing import get_args
 
 from langgraph_memory import Memory
@@ -73,15 +74,13 @@ def test_fifty_sessions_share_one_cognify_and_nothing_else(graph_memory, graph_l
         before = memory.status().batches
         memory.flush()
         assert memory.status().batches == before + 1
-        for number, (word, session) in enumerate(sessions.items()):
-            seen = [in_graph(session)]
-            if number % 7 == 0:
-                seen.append(session.graph_page())
-                for mode in get_args(AskMode):
-                    answer = session.ask("What does Mara Voss own?", mode=mode, only_context=True)
-                    seen.append(answer.model_dump_json())
+        for word, session in sessions.items():
+            seen = [in_graph(session), session.graph_page()]
+            for mode in get_args(AskMode):
+                answer = session.ask("What does Mara Voss own?", mode=mode, only_context=True)
+                seen.append(answer.model_dump_json())
             for each in seen:
-                assert [other for other in sessions if other.lower() in each.lower()] == [word]
+                assert set(re.findall(r"secret\d+x", each.lower())) == {word.lower()}
 
 
 def test_text_stays_text_and_repeats_are_kept(graph_memory, user, server, tmp_path):

@@ -1,9 +1,9 @@
-"""Several `langgraph-memory worker` processes on one Postgres. The language model is a stand-in."""
+"""Several workers on one Postgres, behind PgBouncer. The language model is a stand-in."""
 
 import re
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from types import SimpleNamespace
 
 import psutil
@@ -11,7 +11,7 @@ import pytest
 
 from langgraph_memory import Memory
 from tests.model_server import ModelServer
-from tests.servers.postgres import ending, rows_holding, sql, start_worker
+from tests.servers.postgres import ending, pooled, rows_holding, sql, start_worker
 from tests.stores import eventually, new_database
 
 pytestmark = pytest.mark.servers
@@ -20,7 +20,8 @@ pytestmark = pytest.mark.servers
 @pytest.fixture(scope="module")
 def cluster():
     with (
-        new_database() as url,
+        new_database() as direct,
+        pooled(direct) as url,
         ModelServer() as model,
         Memory(url, model="openai:small", worker="external", debounce=0, max_batch=2) as memory,
         ending([]) as processes,
@@ -57,8 +58,8 @@ def in_a_batch(cluster, session, text):
         assert asked.wait(180)
         [[pid]] = sql(
             cluster.url,
-            "SELECT pid FROM langgraph_memory.workers JOIN langgraph_memory.sessions "
-            "ON owner = id WHERE key = %s",
+            "SELECT pid FROM langgraph_memory.workers JOIN langgraph_memory.leases "
+            "ON worker = id WHERE key = %s",
             session._scope.key,
         )
         yield next(process for process in cluster.processes if process.pid == pid)
@@ -120,19 +121,34 @@ def test_deleted_text_is_in_no_row_of_the_database(cluster, user):
     assert rows_holding(cluster.url, "brandt") == rows_holding(cluster.url, user) == []
 
 
+def test_nothing_that_a_worker_does_outlives_its_transaction(cluster, user):
+    running(cluster, 1)
+    cluster.memory.session(user).add("Una Berg owns Tern Inc.")
+    assert cluster.memory.session(user).ask("Who owns Tern?", only_context=True).sources
+    left_behind = """
+        SELECT name FROM pg_settings WHERE source = 'session'
+        UNION ALL SELECT name FROM pg_prepared_statements
+        UNION ALL SELECT 'lock' FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid()
+    """
+    # PgBouncer lends its connections in turn. It makes these settings itself, for each client.
+    its_own = {"application_name", "client_encoding", "DateStyle", "TimeZone"}
+    assert {name for _ in range(20) for [name] in sql(cluster.url, left_behind)} <= its_own
+
+
 def test_sigterm_lets_a_worker_finish_its_batch(cluster, user):
     running(cluster, 1)
     with in_a_batch(cluster, cluster.memory.session(user), "Ola Dahl sails to Bergen.") as worker:
         worker.terminate()
     assert worker.wait(120) == 0
-    assert cluster.memory.status().pending == 0
+    assert len(cluster.memory.session(user).search("Bergen")[0].facts) == 1
     assert worker.pid not in listed(cluster)
 
 
 def test_a_launched_worker_ends_when_its_database_is_dropped():
-    with new_database() as url:
-        memory = Memory(url, debounce=600, max_delay=600)
-        memory.default.add("Tea, no sugar")
-        worker = psutil.Process(eventually(lambda: memory.status().worker).pid)
-    eventually(lambda: not worker.is_running(), seconds=60)
-    memory.close()
+    with ExitStack() as pooler:
+        with new_database() as direct:
+            memory = Memory(pooler.enter_context(pooled(direct)), debounce=600, max_delay=600)
+            memory.default.add("Tea, no sugar")
+            worker = psutil.Process(eventually(lambda: memory.status().worker).pid)
+        eventually(lambda: not worker.is_running())
+        memory.close()

@@ -17,9 +17,10 @@ from langgraph_memory import GraphError
 from langgraph_memory.conversations import timers
 from langgraph_memory.graph.engine import RefusedError, RejectedError
 from langgraph_memory.graph.parts import CHUNK, Part, PartNode
-from langgraph_memory.worker import queue, workers
+from langgraph_memory.worker import building, queue, workers
 from langgraph_memory.worker.building import Builder
 from langgraph_memory.worker.extracting import Extractor
+from tests.stores import places_holding
 
 
 class Turns:
@@ -38,9 +39,12 @@ class Turns:
         self.during([passage.text for each in batch.values() for passage in each])
         return {name: list(map(_part, each)) for name, each in batch.items()}
 
-    def take(self):
+    def extract(self):
         self._extractor.dispatch()
         futures.wait(self._extractor.turns.values())
+
+    def take(self):
+        self.extract()
         if self._builder.due(extracting=False):
             asyncio.run(self._builder.run_batch())
 
@@ -96,7 +100,7 @@ def test_parked_work_is_reported_until_a_retry_succeeds(memory, turns):
     assert turns.during.call_count == queue.PARKED
     assert (memory.status().failed, memory.status().last_error) == (2, "the disk is full")
     assert not queue.needs_worker(turns.db)
-    with pytest.raises(GraphError, match="2 memories .* the disk is full"):
+    with pytest.raises(GraphError, match=r"2 memories .* the disk is full"):
         memory.flush(timeout=5)
     turns.during.side_effect = None
     assert memory.retry_failed() == 2
@@ -129,6 +133,43 @@ def test_a_batch_that_another_worker_has_stored_is_not_stored_twice(memory, turn
     turns.during = overtake
     turns.take_many(5)
     assert "".join(built(memory.default)) == record.text
+
+
+LOG = "\n".join(f"12:00:{n % 60:02} ERROR Worker{n} lost Socket{n}" for n in range(26_000))
+
+
+@pytest.mark.parametrize("load", [[LOG[:999_000]], [f"Row {n}" for n in range(1_000)]], ids=len)
+def test_a_bulk_load_holds_up_nobody(memory, turns, load):
+    sizes = []
+    turns.during = lambda texts: sizes.append(len(texts))
+    memory.session("bulk").add_many(load)
+    turns.take_many(1)
+    memory.session("small").add("One small fact")
+    turns.take_many(1)
+    assert built(memory.session("small")) == ["One small fact"]
+    assert memory.status().pending > 0 and max(sizes) <= building.PASSAGES
+
+
+def test_extraction_and_purges_go_on_while_cognee_is_busy(memory, location, turns):
+    doomed = memory.session("leaver").add("My sister is called Xylophrax")
+    turns.take_many(1)
+
+    def meanwhile(_texts):
+        turns.during = lambda texts: None
+        memory.session("leaver").delete(doomed.id)
+        memory.session("leaver").flush(timeout=60)
+        memory.session("newcomer").add("I work at Tern Inc")
+        turns.skipped += 2.5
+        turns.extract()
+        seen.extend(
+            [places_holding(location, "xylophrax"), memory.session("newcomer").search("Tern")]
+        )
+
+    turns.during, seen = meanwhile, []
+    memory.session("slow").add("Anything")
+    turns.take_many(1)
+    holders, [hit] = seen
+    assert (holders, list(map(str, hit.facts))) == ([], ["user works at Tern Inc"])
 
 
 def test_a_turn_promoted_during_a_batch_is_not_stranded(memory, turns):

@@ -1,15 +1,18 @@
 """A worker as a process: its surroundings, its faults and its end."""
 
+import asyncio
 import os
 import shutil
 import signal
 import tempfile
+import threading
 from pathlib import Path
 
 import psutil
 import pytest
 
 from langgraph_memory import Memory
+from langgraph_memory.worker.loop import Worker
 from tests.model_server import ModelServer
 from tests.stores import eventually, new_location, run_python
 
@@ -98,6 +101,14 @@ def test_a_worker_finishes_the_queue_of_an_app_that_has_ended_and_then_exits(loc
         eventually(lambda: ended(worker))
         assert (memory.status().pending, memory.status().workers) == (0, ())
         assert "Tern Inc" in entities(memory.default)
+
+
+def test_an_idle_worker_exits_while_its_app_goes_on(memory, monkeypatch, tmp_path):
+    monkeypatch.setattr("langgraph_memory.worker.loop.IDLE_WITH_APP", 0.1)
+    backend, stop, app_has_gone = memory._backend, threading.Event(), threading.Event()
+    worker = Worker(backend.db, backend.settings, tmp_path, stop, app_has_gone)
+    asyncio.run(asyncio.wait_for(worker.run(), 120))
+    assert not stop.is_set()
 
 
 def test_a_worker_exits_when_its_store_is_removed():
