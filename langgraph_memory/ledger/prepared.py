@@ -21,7 +21,7 @@ class Prepared:
 
     def __init__(self, statement: Any) -> None:
         self._statement = statement
-        self._plans: dict[tuple[str, ...], Callable[[Any, Any], Sequence[Any]]] = {}
+        self._plans: dict[tuple[str, ...], Callable[..., Sequence[Any]]] = {}
 
     def __call__(self, connection: Connection, values: Values | list[Any]) -> Sequence[Any]:
         """Run it, once for each mapping of a list."""
@@ -36,7 +36,7 @@ class Prepared:
             plan = self._plans[key] = kind(self._statement, connection, key[1:]).run
         driver = connection.connection.dbapi_connection
         try:
-            return plan(driver, values)
+            return plan(driver, connection.info, values)
         except dialect.loaded_dbapi.Error as error:
             raise _as_sqlalchemy_error(connection, driver, error) from error
 
@@ -84,7 +84,7 @@ class _Positional(_Plan):
         given = {**self._fixed, **values} if self._fixed else values
         return [given[name] for name in self._order]
 
-    def run(self, driver: Any, values: Values | list[Any]) -> Sequence[Any]:
+    def run(self, driver: Any, _: object, values: Values | list[Any]) -> Sequence[Any]:
         if isinstance(values, list):
             driver.executemany(self._sql, map(self._ordered, values))
             return []
@@ -118,16 +118,19 @@ class _Named(_Plan):
             given[name] = [*map(escape, value)] if name in self._lists else escape(value)
         return given
 
-    def run(self, driver: Any, values: Values | list[Any]) -> Sequence[Any]:
+    def run(self, driver: Any, cursors: dict[Any, Any], values: Any) -> Sequence[Any]:
+        # A cursor that runs one statement again keeps its adapters, which saves a third.
+        if (cursor := cursors.get(self)) is None:
+            cursor = cursors[self] = driver.cursor(binary=True)
         if isinstance(values, list):
             if len(values) > 1:
-                driver.cursor().executemany(self._sql, map(self._escaped, values))
+                cursor.executemany(self._sql, map(self._escaped, values))
                 return []
             [values] = values
-        cursor = driver.execute(self._sql, self._escaped(values), binary=True)  # type: ignore[arg-type]
-        if not cursor.pgresult.nfields:
+        if not cursor.execute(self._sql, self._escaped(values)).pgresult.nfields:
             return []
         found = [list(row) for row in cursor.fetchall()]
+        cursor.pgresult.clear()
         for place, kind in self._coming:
             for row in found:
                 row[place] = kind.process_result_value(row[place], self._dialect)
