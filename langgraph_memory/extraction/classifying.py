@@ -63,7 +63,8 @@ def vector_of(packed: bytes | None) -> Floats | None:
 def classify_drafts(drafts: Sequence[Values]) -> None:
     """Classify the drafts that came with no vectors, unless they are a bulk load."""
     for draft in drafts if len(drafts) <= PAGE else ():
-        if draft.get("traits") is None:
+        # What a tool stores is a fact whatever it says, so its traits can wait for its vector.
+        if draft.get("traits") is None and draft["origin"] != "tool":
             draft.update(guesses(draft["text"], draft["origin"], None))
 
 
