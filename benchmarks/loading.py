@@ -17,12 +17,16 @@ _SET = update(memories).where(
 )
 
 
+def _draft(text: str, **fields: Any) -> rows.Values:
+    return rows.draft(text, **fields)
+
+
 def fill(
     session: Session, items: Sequence[str | dict[str, Any]], vectors: Sequence[bytes] | None = None
 ) -> list[str]:
     """Store items with their local facts and real vectors, or the given ones. Return their ids."""
     backend, scope = session._backend, session._scope
-    drafts = [rows.draft(**item) if isinstance(item, dict) else rows.draft(item) for item in items]
+    drafts = [_draft(**item) if isinstance(item, dict) else _draft(item) for item in items]
     with changing(backend.db, scope, len(drafts)) as change:
         stored = writing.add(change, drafts, None, graph=False)
         values = [
