@@ -1,10 +1,12 @@
-"""Loads LoCoMo and 2WikiMultiHopQA as plain memories and questions."""
+"""Loads the public recall sets, and our model-written lives, as memories and questions."""
 
 import json
 import re
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from benchmarks import examples
 
 CATEGORIES = {1: "multi-hop", 2: "temporal", 3: "open-domain", 4: "single-hop"}
 
@@ -16,6 +18,9 @@ class Question(NamedTuple):
     evidence: frozenset[int]
     """Places in the corpus's `items`."""
     category: str
+    stale: frozenset[int] = frozenset()
+    """The places of the memories that the evidence outdates."""
+    asked_at: datetime | None = None
 
 
 class Corpus(NamedTuple):
@@ -65,3 +70,62 @@ def two_wiki(folder: Path) -> Corpus:
         for asked in json.loads((folder / "2wiki_questions.json").read_bytes())
     ]
     return Corpus("2wiki", items, questions)
+
+
+def _time(text: str) -> datetime:
+    moment = datetime.fromisoformat(text)
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def _history(name: str, history: dict[str, Any]) -> Corpus:
+    places = {memory["id"]: place for place, memory in enumerate(history["memories"])}
+    items = [
+        {key: _time(value) if key == "at" else value for key, value in memory.items() if key != "id"}
+        for memory in history["memories"]
+    ]
+    questions = [
+        Question(
+            asked["query"],
+            frozenset(places[each] for each in asked["evidence"]),
+            asked.get("kind", ""),
+            frozenset(places[each] for each in asked.get("stale", ())),
+            _time(asked["asked_at"]) if "asked_at" in asked else None,
+        )
+        for asked in history["questions"]
+    ]
+    return Corpus(name, items, questions)
+
+
+def recall_set(folder: Path, name: str) -> list[Corpus]:
+    """Load `recall/NAME.json`: a corpus for each history. An item may also have a `role`."""
+    histories = json.loads((folder / "recall" / f"{name}.json").read_bytes())["histories"]
+    return [_history(f"{name}-{number}", each) for number, each in enumerate(histories)]
+
+
+def lives() -> list[Corpus]:
+    """The lives that may be fitted on: each user's turns, and the requests that need some."""
+    found = []
+    for name, life in examples.lives(unseen=False).items():
+        places = {turn["id"]: place for place, turn in enumerate(life["turns"])}
+        items = [
+            {"text": turn["user"], "at": _time(turn["at"]), "thread_id": turn["thread"], "role": "user"}
+            for turn in life["turns"]
+        ]
+        questions = [
+            Question(request["text"], needed, "life", frozenset(map(places.__getitem__, request.get("stale", ()))), _time(life["asked_at"]))
+            for request in life["requests"]
+            if (needed := frozenset(places[each] for each in request["should"] if each in places))
+            and not request.get("before")
+        ]
+        found.append(Corpus(name, items, questions))
+    return found
+
+
+def load(folder: Path) -> dict[str, list[Corpus]]:
+    """Every public set that the folder has."""
+    found = {path.stem: recall_set(folder, path.stem) for path in sorted(folder.glob("recall/*.json"))}
+    if (folder / "locomo.json").exists():
+        found["locomo"] = locomo(folder)
+    if (folder / "2wiki_passages.json").exists():
+        found["2wiki"] = [two_wiki(folder)]
+    return found

@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from langgraph_memory.search.entry import Query
+from langgraph_memory.search.entry import Query, Scores
 from langgraph_memory.search.index import Mask
-from langgraph_memory.search.matching import Scores
 from langgraph_memory.search.pool import Pool
 from langgraph_memory.search.signals import best
 

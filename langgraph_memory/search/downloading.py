@@ -103,7 +103,7 @@ def fetch(name: str, *, progress: bool = False, damaged: Path | None = None) -> 
         with _silenced():
             return fetch(name, progress=True, damaged=damaged)
     from huggingface_hub import hf_hub_download
-    from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
+    from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError, LocalEntryNotFoundError
 
     chosen = os.environ.get("HF_HOME") or os.environ.get("HF_HUB_CACHE")
     cache = damaged.parents[2] if damaged else _hub_cache() if chosen else cache_dir()
@@ -117,7 +117,11 @@ def fetch(name: str, *, progress: bool = False, damaged: Path | None = None) -> 
                 cache_dir=cache,
                 force_download=damaged is not None,
             )
-        except LocalEntryNotFoundError:  # The hub could not be reached.
+        except LocalEntryNotFoundError as error:
+            # A mirror's plain 404 is reported like a hub that cannot be reached.
+            cause = error.__cause__
+            if isinstance(cause, HfHubHTTPError) and cause.response.status_code == 404:
+                return None
             raise
         except EntryNotFoundError:
             return None

@@ -1,8 +1,10 @@
 """What passes between the ledger and the ranking."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, tzinfo
 from pathlib import PureWindowsPath
+from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +13,7 @@ from numpy.typing import NDArray
 from langgraph_memory.memories.filters import NO_FILTERS, Filters
 
 Vectors = NDArray[np.float32]
+Scores = NDArray[np.float32]
 
 
 class Entry(NamedTuple):
@@ -32,9 +35,14 @@ class Entry(NamedTuple):
     note: str | None = None
     superseded_by: str | None = None
     vectors: bytes | None = None
-    """Unit vectors as float16, one for each piece of the text; None until it is embedded."""
+    """Unit vectors as float16, one for each piece of the text; None until it is embedded.
+
+    A reply has none, and so is empty.
+    """
     facts: str | None = None
     """An `Extraction` as JSON; None until the worker has made one."""
+    traits: bytes | None = None
+    """The classifier's guesses about the text, a byte for each; None for a passage."""
 
 
 def titled(text: str, source: str | None) -> str:
@@ -83,4 +91,5 @@ class Ranked(NamedTuple):
     """The memory whose facts led here, if a hop did."""
     repeats: tuple[Address, ...] = ()
     """The other memories that say the same."""
-    signals: tuple[tuple[str, float], ...] = ()
+    signals: Mapping[str, float] = MappingProxyType({})
+    """What each signal added to its log-odds."""

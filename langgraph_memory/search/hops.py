@@ -1,51 +1,66 @@
-"""Follows the names in the best memories' facts to other memories."""
+"""Follows the names in the best memories to other memories."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from langgraph_memory.search.matching import Scores
+from langgraph_memory.search.entry import Scores
+from langgraph_memory.search.matching import Match
 from langgraph_memory.search.names import Role
-from langgraph_memory.search.pool import Pool
 from langgraph_memory.search.words import Ints
 
 SEEDS = 6
-# By the role of a name in the memory at the far end (mentioned, subject, part of a mention, part
-# of the subject): the share of the odds that passes, and how fast it falls as the name gets common.
-# None passes to an author's roles, which also stand for the seed itself.
-_SHARES = np.array([0.02, 0.5, 0.005, 0.1, 0, 0, 0, 0])
-_FALLS = np.array([1, 0.5, 1, 1, 1, 1, 1, 1])
-_FROM_PART = 0.1
-_FAINTEST = 1e-5
-"""A smaller share, along a name that very many memories have, is no reason to show one."""
+HOP_SIGNALS = (
+    *("hop", "to_subject", "from_subject", "to_part", "from_part", "common_name", "asked_name"),
+    *("rest_of_query", "meaning_there"),
+)
+"""What decides the share of a seed's odds that passes along a name."""
+# The most memories that may hold a name in one role for a hop to lead to them. By role: mentioned,
+# subject, part of a mention, part of the subject.
+_MOST_HOLDERS = np.array([30, 30, 4, 10, 0, 0, 0, 0])
 
 
 class Hops(NamedTuple):
-    """The rows that hops reach. A row's strongest hop comes last, and so wins an assignment."""
+    """Links from seeds to other rows. Two rows may be linked by several names."""
 
     rows: Ints
-    scores: Scores
     origins: Ints
+    signals: Scores
+    """`HOP_SIGNALS` for each link."""
 
 
-def hops(pool: Pool, seeds: Ints, scores: Scores) -> Hops:
-    """Pass each seed's log-odds on to the rows that share a name with it."""
+def hops(match: Match, seeds: Ints) -> Hops | None:
+    """Return the links from these rows to the others that share a name with one."""
+    pool = match.pool
     if not np.count_nonzero(pool["names"][seeds]):
-        return Hops(seeds[:0], scores[:0], seeds[:0])
+        return None
     keys, seed, roles = pool.names_of(seeds)
     named = roles != Role.AUTHOR
-    keys, seed, partial = keys[named], seed[named], roles[named] >= Role.PART
-    found = pool.find("names", keys)
-    # Shares are worked out by name and role, since thousands of rows may have both in common.
-    kinds = found.keys * len(_SHARES) + found.values
-    kinds[found.rows == seeds[seed][found.keys]] |= Role.AUTHOR
-    counts = np.bincount(kinds, minlength=len(keys) * len(_SHARES)).reshape(-1, len(_SHARES))
+    keys, seed, roles = keys[named], seed[named], roles[named]
+    name, rows, far = pool.find("names", keys)
+    far = np.where(rows == seeds[seed][name], Role.AUTHOR, far)  # No link leads to the seed itself.
+    width = len(_MOST_HOLDERS)
+    holders = np.bincount(name * width + far, minlength=len(keys) * width).reshape(-1, width)
+    followed = holders <= _MOST_HOLDERS
     # Frank Lloyd leads to Frank and to Frank Lloyd, but not to Frank Sinatra.
-    counts[partial, Role.PART :] = counts[:, Role.AUTHOR :] = 0
-    rivals = np.where(counts, counts * counts.sum(1, keepdims=True) ** _FALLS, np.inf)
-    shares = (_SHARES * np.where(partial, _FROM_PART, 1)[:, None] / rivals).ravel()
-    felt = (shares >= _FAINTEST)[kinds].nonzero()[0]
-    rows, origin = found.rows[felt], seed[found.keys[felt]]
-    passed = scores[origin] + np.log(shares[kinds[felt]], dtype=np.float32)
-    order = np.lexsort((-origin, passed))
-    return Hops(rows[order], passed[order], seeds[origin[order]])
+    followed[roles >= Role.PART, Role.PART :] = False
+    kept = followed[name, far].nonzero()[0]
+    if not len(kept):
+        return None
+    name, rows, far = name[kept], rows[kept], far[kept]
+    seed, near = seed[name], roles[name]
+    # The second step of a question is about the words that the first step lacks.
+    lacking = match.shares * (1 - match.held[:, seeds].T)
+    lacking /= lacking.sum(1, keepdims=True) + 0.1
+    signals = (
+        np.ones(len(rows)),
+        far & Role.SUBJECT,
+        near & ~far & Role.SUBJECT,
+        far >= Role.PART,
+        near >= Role.PART,
+        np.log(holders[:, : Role.AUTHOR].sum(1)[name]),
+        (keys[:, None] == match.phrases).any(1)[name],
+        np.vecdot(lacking[seed], match.held[:, rows].T),
+        match.meaning[rows],
+    )
+    return Hops(rows, seeds[seed], np.array(signals, np.float32).T)

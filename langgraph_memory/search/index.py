@@ -21,6 +21,10 @@ from langgraph_memory.search.words import Ints, Trait, analyse
 
 Mask = NDArray[np.bool_]
 
+TRAITS = {"lasting": 0, "change": 3, "instruction": 4}
+"""The classifier's guesses that the ranking reads, and the place of each in `Entry.traits`."""
+_UNCLASSIFIED = bytes([180]) + bytes(max(TRAITS.values()))
+"""A passage counts as a plain fact."""
 _COLUMNS = {
     "position": np.int64,
     "successor": np.int64,  # The position of the memory that outdates it, or 0.
@@ -44,12 +48,15 @@ _COLUMNS = {
     "after": np.int32,
     "live": np.bool_,
     "reply": np.bool_,
+    "dialogue": np.bool_,  # Whether several people speak in its thread.
     # Counts of its words, and of its first-person words, time words, question marks and names.
     "length": np.float32,
     "self": np.float32,
     "time": np.float32,
     "asks": np.float32,
     "names": np.float32,
+    "figures": np.int64,  # The sum of the keys of its numbers.
+    **dict.fromkeys(TRAITS, np.float32),
 }
 _EMPTY: dict[str, NDArray[Any]] = {name: np.empty(0, kind) for name, kind in _COLUMNS.items()}
 # How many characters one call may scan for names, in memories that the worker has not read yet.
@@ -60,6 +67,10 @@ _FIRST_ROWS = 2000
 
 def _hashes(values: Iterable[object]) -> Ints:
     return np.array([hash(value) if value else 0 for value in values], np.int64)
+
+
+def _vector_hashes(page: Sequence[Entry]) -> Ints:
+    return np.array([hash(entry.vectors) for entry in page], np.int64)
 
 
 def _searched(entry: Entry) -> str:
@@ -77,6 +88,7 @@ class Index:
         self.words = Postings()
         self.names = Postings()
         self.matrix = Matrix()
+        self.languages: frozenset[str] = frozenset()
         self._columns: dict[str, NDArray[Any]] = dict(_EMPTY)
         self._rows: dict[int, int] = {}
         self._labels: dict[int, frozenset[str]] = {}
@@ -119,6 +131,7 @@ class Index:
         self["same"][rows] = [hash((_sameness(e), e.kind == "reply")) for e in page]
         for name in ("kind", "source", "thread", "author", "labels"):
             self[name][rows] = _hashes(map(attrgetter(name), page))
+        self._set_traits(rows, page)
         for labels in {e.labels for e in page if e.labels}:
             self._labels[hash(labels)] = frozenset(orjson.loads(labels))
         texts = _hashes(map(_searched, page))
@@ -126,7 +139,7 @@ class Index:
         for name, values, postings, update in (
             ("text", texts, self.words, self._add_words),
             ("facts", facts, self.names, self._add_names),
-            ("vectors", _hashes(e.vectors for e in page), None, self._set_vectors),
+            ("vectors", _vector_hashes(page), None, self._set_vectors),
         ):
             changed = ~old | (self[name][rows] != values)
             if postings and (changed & old).any():
@@ -172,8 +185,9 @@ class Index:
         if page := [e for e in page if self._awaits(e)]:
             rows = self.rows_of(e.position for e in page)
             self._set_vectors(rows, page)
-            self["vectors"][rows] = _hashes(e.vectors for e in page)
+            self["vectors"][rows] = _vector_hashes(page)
             self["kind"][rows] = _hashes(e.kind for e in page)
+            self._set_traits(rows, page)
 
     def rows_of(self, positions: Iterable[int]) -> Ints:
         """Return the rows of those positions that the index has."""
@@ -235,20 +249,35 @@ class Index:
         touched = self._changed_threads.union(threads[changed].tolist())
         self._changed_threads = set()
         rows = np.isin(threads, np.fromiter(touched, np.int64)).nonzero()[0]
-        self["before"][rows] = self["after"][rows] = 0
-        rows = rows[live[rows] & (threads[rows] != 0) & ~self["reply"][rows]]
+        self["before"][rows] = self["after"][rows] = self["dialogue"][rows] = 0
+        rows = rows[live[rows] & (threads[rows] != 0)]
         rows = rows[np.lexsort((self["position"][rows], threads[rows]))]
-        threads, authors = threads[rows], self["author"][rows]
-        # What one author says in a row is no exchange, and each part of it stands alone.
-        exchange = (authors[1:] != authors[:-1]) | (authors[1:] == 0)
-        steps = (rows[1:] - rows[:-1]) * ((threads[1:] == threads[:-1]) & exchange)
-        self["after"][rows[:-1]] = steps
-        self["before"][rows[1:]] = -steps
+        self._link(rows)
+
+    def _link(self, rows: Ints) -> None:
+        """Link whole threads, whose rows come in order. A reply points to the turn before it."""
+        threads, is_reply = self["thread"], self["reply"][rows]
+        questions = rows[np.maximum.accumulate(np.arange(len(rows)) * ~is_reply)]
+        self["before"][rows] = (questions - rows) * (threads[questions] == threads[rows])
+        turns = rows[~is_reply]
+        in_one = threads[turns[1:]] == threads[turns[:-1]]
+        steps = (turns[1:] - turns[:-1]) * in_one
+        self["after"][turns[:-1]] = steps
+        self["before"][turns[1:]] = -steps
+        new_speaker = in_one & (self["author"][turns[1:]] != self["author"][turns[:-1]])
+        self["dialogue"][turns] = np.isin(threads[turns], threads[turns[1:][new_speaker]])
 
     def _mask(self, rows: Ints) -> Mask:
         mask = np.zeros(len(self), np.bool_)
         mask[rows] = True
         return mask
+
+    def _set_traits(self, rows: Ints, page: Sequence[Entry]) -> None:
+        width = len(_UNCLASSIFIED)
+        packed = b"".join((e.traits or _UNCLASSIFIED)[:width] for e in page)
+        chances = np.frombuffer(packed, np.uint8).reshape(-1, width) / np.float32(255)
+        for name, place in TRAITS.items():
+            self[name][rows] = chances[:, place]
 
     def _add_words(self, rows: Ints, page: Sequence[Entry]) -> None:
         words = analyse([_searched(e) for e in page])
@@ -257,6 +286,9 @@ class Index:
         self.words.add(
             np.concatenate((content.keys, pairs)), rows[np.concatenate((content.texts, owners))]
         )
+        self.languages |= words.languages
+        numbers = words.only(words.having(Trait.NUMBER))
+        self["figures"][rows] = np.bincount(numbers.texts, numbers.keys, len(page))
         self["asks"][rows] = ["?" in e.text for e in page]
         for column, counted in (
             ("length", content.texts),
@@ -266,7 +298,7 @@ class Index:
             self[column][rows] = np.bincount(counted, minlength=len(page))
 
     def _add_names(self, rows: Ints, page: Sequence[Entry]) -> None:
-        names = [names_in_facts(e.facts) if e.facts else {} for e in page]
+        names = [names_in_facts(e.facts, e.text) if e.facts else {} for e in page]
         unread = [place for place, e in enumerate(page) if e.facts is None and e.kind != "reply"]
         unread.sort(key=lambda place: -page[place].position)
         room = _FIRST_ALLOWANCE if len(self) - len(page) < _FIRST_ROWS else _LATER_ALLOWANCE
@@ -288,7 +320,7 @@ class Index:
         self["size"][rows] = sizes
         self.matrix.append(vectors)
         for e in page:
-            if e.vectors:
+            if e.vectors is not None:
                 self._unembedded.pop(e.position, None)
             else:
                 self._unembedded[e.position] = e.kind == "reply"

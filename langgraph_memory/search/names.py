@@ -1,6 +1,6 @@
 """Turns the names in memories' facts into keys, so that memories that share one can be joined."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import islice
 
 import numpy as np
@@ -13,6 +13,7 @@ from langgraph_memory.search.words import KEY_MASK, WEEKDAYS, Ints, Trait, Words
 READ = 20_000
 """How many characters of a memory are read for names."""
 _MOST_NAMES = 48
+_NOT_NAMES = ("Date", "Amount")
 
 
 class Role:
@@ -71,21 +72,21 @@ def _keys(names: Sequence[str]) -> Ints:
     return keys
 
 
-def names_in_facts(facts: str) -> dict[str, int]:
-    """Return the names of an `Extraction` in JSON, each with its role."""
-    extraction = orjson.loads(facts)
-    roles = {entity["name"]: 0 for entity in extraction.get("entities", ())}
-    for fact in extraction.get("facts", ()):
-        roles.setdefault(fact["object"], 0)
-        roles[fact["subject"]] = Role.SUBJECT
-    return roles
+def names_in_facts(facts: str, text: str) -> dict[str, int]:
+    """Return the names of a text's `Extraction` in JSON, each with its role."""
+    entities = orjson.loads(facts).get("entities", ())
+    return _roles((each["name"] for each in entities if each["type"] not in _NOT_NAMES), text)
 
 
 def names_in_text(text: str) -> dict[str, int]:
     """Return the names that a text shows by its capitals, each with its role."""
-    text = mentions.prose(text[:READ])
-    names = (name for name, kind in mentions.mentions(text) if kind == "Name")
-    roles = {name: Role.SUBJECT * text.startswith(name) for name in islice(names, _MOST_NAMES)}
+    found = mentions.mentions(mentions.prose(text[:READ]))
+    return _roles(islice((name for name, kind in found if kind == "Name"), _MOST_NAMES), text)
+
+
+def _roles(names: Iterable[str], text: str) -> dict[str, int]:
+    """A text is about its title, or the name that it begins with."""
+    roles = {name: Role.SUBJECT * text.startswith(name) for name in names}
     if title := mentions.heading(text):
         roles[title] = Role.SUBJECT
     return roles

@@ -27,6 +27,10 @@ class Pool(dict[str, NDArray[Any]]):
             index.settle(now)
         self.count = int(np.count_nonzero(self["live"]))
         self.has_replies = bool(np.count_nonzero(self["reply"]))
+        self.is_memory: Mask = self["live"] & ~self["reply"]
+        self.memories = int(np.count_nonzero(self.is_memory))
+        self.languages = frozenset[str]().union(*(index.languages for index in self._indexes))
+        self.has_dialogue = bool(np.count_nonzero(self["dialogue"]))
         self.has_turns = bool(np.count_nonzero(self["before"]))
         # A row with no neighbour stands in for it, so that it competes fairly with those that do.
         self.before = self.after = np.arange(self.size)

@@ -14,6 +14,7 @@ from langgraph_memory.search.words import Ints, analyse
 
 TABLE = Path(__file__).with_name("related.npz")
 LEVELS = 15
+_COMMONEST = 10
 
 
 class Related(NamedTuple):
@@ -21,6 +22,8 @@ class Related(NamedTuple):
 
     known: NDArray[np.bool_]
     """Which of the terms are common English words. The others have no related words."""
+    rarity: NDArray[np.float64]
+    """How rare each term is in English at large, from about 0.1 to 1."""
     keys: Ints
     terms: Ints
     """The place of the term that each key is near."""
@@ -40,6 +43,8 @@ def related(terms: Ints) -> Related:
     words, order, ordered, nearest, levels = _table()
     rows = order.take(ordered.searchsorted(terms), mode="clip")
     known = words[rows] == terms
+    # The table has the order of the model's vocabulary, in which frequent words come first.
+    rarity = np.log(np.where(known, rows, len(words)) / _COMMONEST + 2) / np.log(len(words) / _COMMONEST)
     rows, places = rows[known], known.nonzero()[0].repeat(nearest.shape[1])
     closeness = levels[rows].ravel() * np.float32(1 / LEVELS)
-    return Related(known, words[nearest[rows].ravel()], places, closeness)
+    return Related(known, rarity, words[nearest[rows].ravel()], places, closeness)

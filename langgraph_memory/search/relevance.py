@@ -6,22 +6,13 @@ import numpy as np
 
 from langgraph_memory.search.dates import without_dates
 from langgraph_memory.search.index import Mask
-from langgraph_memory.search.matching import USER, Match, Scores
+from langgraph_memory.search.entry import Scores
+from langgraph_memory.search.matching import Match
+from langgraph_memory.search.terms import GENERIC, USER
 from langgraph_memory.search.words import Ints, Trait, analyse
 
 _RARE = 3
 """The most memories that may hold a term for it to single them out."""
-# Words that ask for memories without saying which.
-_GENERIC = frozenset(
-    analyse(
-        [
-            "know known remember recall tell say list show give find search summarize summary "
-            "everything anything all far user memory fact information info detail thing stored "
-            "saved personal profile preference background context please recent latest previous "
-            "earlier conversation talk discuss mention"
-        ]
-    ).keys.tolist()
-)
 # Cosines of the default embedder. The best of many strangers looks closer than the best of a few,
 # and a question about oneself is seldom foreign to one's own memories.
 _FLOOR, _PERSONAL_FLOOR, _RISE, _MOST_RISE = 0.15, 0.06, 0.026, 0.18
@@ -29,17 +20,18 @@ _FLOOR, _PERSONAL_FLOOR, _RISE, _MOST_RISE = 0.15, 0.06, 0.026, 0.18
 
 def singled_out(match: Match) -> Scores | None:
     """Score the few rows that hold all of a query's words, or most of its codes and rare words."""
-    exact, size = match.exact, match.pool.size
-    telling = match.counted & np.array([t not in _GENERIC for t in match.terms.tolist()], np.bool_)
+    exact, size, terms = match.exact, match.pool.size, match.terms
+    telling = match.telling
     needed = np.count_nonzero(telling)
     if needed and np.count_nonzero(match.holders[telling]) == needed:
         whole = np.bincount(exact.rows, telling[exact.keys], size) == needed
+        whole &= match.pool.is_memory
         if 0 < np.count_nonzero(whole) <= _RARE:
             return np.array(whole, np.float32)
     rare = telling & ~match.ordinary & (match.holders <= _RARE)
     if match.period and np.count_nonzero(rare):
         rest = analyse([without_dates(match.query.text)]).content()
-        rare &= np.isin(match.terms, np.concatenate((rest.keys, rest.pairs()[0])))
+        rare &= np.isin(terms.keys, np.concatenate((rest.keys, rest.pairs()[0])))
     if not np.count_nonzero(match.holders[rare]):
         return None
     shares = np.bincount(exact.rows, rare[exact.keys], size) / np.count_nonzero(rare)
@@ -69,13 +61,13 @@ def relevant(match: Match) -> Mask:
     """Tell which rows may have to do with the query. When in doubt, a row does."""
     pool, keys = match.pool, match.content.keys.tolist()
     # "What do you know about me?" asks for everything; "?!" asks for nothing.
-    if len(match.query_words.keys) and _GENERIC.issuperset(keys):
+    if len(match.query_words.keys) and GENERIC.issuperset(keys):
         return np.ones(pool.size, np.bool_)
     found = (match.words > 0) | (match.coverage > 0.15)
     sure = (match.coverage > 0.5) | (found & ~match.embedded)
     sure[match.exact.rows[(~match.ordinary & (match.holders <= _RARE))[match.exact.keys]]] = True
     if match.period:
-        sure |= match.in_period(pool["at"])
+        sure |= match.days_from_period(pool["at"]) == 0
     sure &= pool["live"]
     if match.cosines is not None:
         floor, gate = _bars(match, pool.count)

@@ -18,6 +18,7 @@ from langgraph_memory.search.entry import Address, Query, Ranked, Vectors
 from langgraph_memory.search.index import Index
 from langgraph_memory.search.indexes import Cached, Indexes, locked
 from langgraph_memory.search.ranking import rank
+from langgraph_memory.search.terms import in_first_person
 from langgraph_memory.search.vectors import Vectorizer
 from langgraph_memory.types import Hit
 
@@ -128,7 +129,7 @@ class Searcher:
         cached = self.indexes.get(keys, label)
         for each in cached:  # First, since another thread may be embedding the query meanwhile.
             self.indexes.follow(self._db, each)
-        vector = self._vectorizer.query(text) if by_meaning else None
+        vector = self._vectorizer.query(in_first_person(text)) if by_meaning else None
         for each in cached:
             if vector is not None:
                 self._vectorizer.check(each.embedder)

@@ -23,9 +23,9 @@ from langgraph_memory.search.local_model import DownloadingError
 PAGE = 64
 PAGE_CHARACTERS = 32_000
 RETRY_SECONDS = 60
-_REPLY_CHARACTERS = 500
-"""How much of a reply is embedded. Replies are long, and the rest is still found by its words."""
 _PREVIEWS = 1024
+_NO_VECTORS: Values = {"vectors": b""}
+"""What a reply gets. It is long, and is found as well by its words and the question before it."""
 _CUSTOM = b"custom"
 """Stands for a custom embedder until its first vector, so that nobody picks the default."""
 _PROBE = "Acme Corp signed a healthcare contract on Friday."
@@ -36,7 +36,7 @@ _SAVE = Prepared(
         memories.c.changed == bindparam("as_read"),
     )
 )
-_READ = ("position", "changed", "text", "origin", "kind", "source", "note", "vectors")
+_READ = ("position", "changed", "text", "origin", "kind", "source", "note", "vectors", "traits")
 _ROWS = (
     select(*(memories.c[name] for name in _READ))
     .where(memories.c.session == bindparam("session"))
@@ -123,7 +123,10 @@ class Vectorizer:
 
     def _work_out(self, found: Sequence[Any], between: Between = None) -> list[Values]:
         """Return the columns to store with each of these rows."""
-        known = [self._previews.get(_identity(row)) for row in found]
+        known = [
+            _NO_VECTORS if row.origin == "reply" else self._previews.get(_identity(row))
+            for row in found
+        ]
         new = [row for row, values in zip(found, known, strict=True) if not values]
         texts = [_embedded_text(row) for row in new] + [row.note for row in new if row.note]
         try:
@@ -173,6 +176,10 @@ class Vectorizer:
 
     def supply(self, change: Change, drafts: Sequence[Values]) -> None:
         """Give drafts the vectors that are at hand, which spares the background a write."""
+        for draft in drafts:
+            if draft["origin"] == "reply":
+                draft.update(_NO_VECTORS)
+        drafts = [draft for draft in drafts if draft["kind"] != "reply"]
         texts = [draft["text"] for draft in drafts]
         free = texts and all(map(self.embedder.at_hand, texts))
         if free and _EMBEDDER(change.connection, {})[0].embedder == self._mine:
@@ -186,7 +193,7 @@ class Vectorizer:
     def preview(self, key: str, positions: Collection[int]) -> list[Entry]:
         """Embed the newest of these rows, as many as a search can wait for, and write nothing.
 
-        The entries hold only the searched text, the kind and the vectors.
+        The entries hold only the searched text, the vectors and the classifier's guesses.
         """
         wanted = sorted(set(positions).difference(self._resting()))
         found = self._db.rows(_CHOSEN, {"session": key, "positions": wanted})
@@ -207,6 +214,7 @@ class Vectorizer:
                 source=row.source,
                 note=row.note,
                 vectors=known["vectors"],
+                traits=known.get("traits", row.traits),
             )
             for row in found
             if (known := columns.get(row.position))
@@ -256,7 +264,7 @@ class Vectorizer:
 
 
 def _embedded_text(row: Any) -> str:
-    return titled(row.text[:_REPLY_CHARACTERS] if row.kind == "reply" else row.text, row.source)
+    return "" if row.origin == "reply" else titled(row.text, row.source)
 
 
 def _identity(row: Any) -> int:

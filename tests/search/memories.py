@@ -8,6 +8,7 @@ from langgraph_memory.search.embedding import Embedder
 from langgraph_memory.search.entry import Entry, Query
 from langgraph_memory.search.index import Index
 from langgraph_memory.search.ranking import rank
+from langgraph_memory.search.terms import in_first_person
 
 NOW = datetime(2025, 6, 20, 12, tzinfo=UTC).timestamp()
 FIRST = 1_750_000_000_000_000
@@ -35,7 +36,7 @@ def index_of(memories):
 
 @cache
 def _vector(text):
-    return Embedder().query(text)
+    return Embedder().query(in_first_person(text))
 
 
 def query(text, labels=(), since=None, until=None, **fields):

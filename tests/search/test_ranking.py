@@ -67,7 +67,7 @@ def test_a_generic_question_finds_everything(text):
 @pytest.mark.parametrize("size", [1, 2, 30])
 def test_another_embedders_scale_neither_hides_nor_reorders(shift, size):
     def crowded(vector):
-        vector = np.append(vector, shift).astype(np.float32)
+        vector = np.array([*vector, shift], np.float32)
         return vector / np.linalg.norm(vector)
 
     memories = [
