@@ -80,7 +80,11 @@ def _time(text: str) -> datetime:
 def _history(name: str, history: dict[str, Any]) -> Corpus:
     places = {memory["id"]: place for place, memory in enumerate(history["memories"])}
     items = [
-        {key: _time(value) if key == "at" else value for key, value in memory.items() if key != "id"}
+        {
+            key: _time(value) if key == "at" else value
+            for key, value in memory.items()
+            if key != "id"
+        }
         for memory in history["memories"]
     ]
     questions = [
@@ -108,11 +112,22 @@ def lives() -> list[Corpus]:
     for name, life in examples.lives(unseen=False).items():
         places = {turn["id"]: place for place, turn in enumerate(life["turns"])}
         items = [
-            {"text": turn["user"], "at": _time(turn["at"]), "thread_id": turn["thread"], "role": "user"}
+            {
+                "text": turn["user"],
+                "at": _time(turn["at"]),
+                "thread_id": turn["thread"],
+                "role": "user",
+            }
             for turn in life["turns"]
         ]
         questions = [
-            Question(request["text"], needed, "life", frozenset(map(places.__getitem__, request.get("stale", ()))), _time(life["asked_at"]))
+            Question(
+                request["text"],
+                needed,
+                "life",
+                frozenset(map(places.__getitem__, request.get("stale", ()))),
+                _time(life["asked_at"]),
+            )
             for request in life["requests"]
             if (needed := frozenset(places[each] for each in request["should"] if each in places))
             and not request.get("before")
@@ -123,7 +138,9 @@ def lives() -> list[Corpus]:
 
 def load(folder: Path) -> dict[str, list[Corpus]]:
     """Every public set that the folder has."""
-    found = {path.stem: recall_set(folder, path.stem) for path in sorted(folder.glob("recall/*.json"))}
+    found = {
+        path.stem: recall_set(folder, path.stem) for path in sorted(folder.glob("recall/*.json"))
+    }
     if (folder / "locomo.json").exists():
         found["locomo"] = locomo(folder)
     if (folder / "2wiki_passages.json").exists():

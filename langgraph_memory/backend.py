@@ -68,7 +68,7 @@ class Backend:
         for_graph = any(draft["kind"] != "reply" for draft in drafts)
         debounce = self.settings if for_graph else None
         with sessions.changing(self.db, scope, len(drafts) or 1, debounce) as change:
-            self.vectorizer.supply(change, [each for each in drafts if each["kind"] != "reply"])
+            self.vectorizer.supply(change, drafts)
             classifying.classify_drafts(drafts)
             yield change
         if for_graph:

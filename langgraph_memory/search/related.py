@@ -23,7 +23,7 @@ class Related(NamedTuple):
     known: NDArray[np.bool_]
     """Which of the terms are common English words. The others have no related words."""
     rarity: NDArray[np.float64]
-    """How rare each term is in English at large, from about 0.1 to 1."""
+    """How rare each term is in English at large, on a logarithmic scale."""
     keys: Ints
     terms: Ints
     """The place of the term that each key is near."""
@@ -44,7 +44,7 @@ def related(terms: Ints) -> Related:
     rows = order.take(ordered.searchsorted(terms), mode="clip")
     known = words[rows] == terms
     # The table has the order of the model's vocabulary, in which frequent words come first.
-    rarity = np.log(np.where(known, rows, len(words)) / _COMMONEST + 2) / np.log(len(words) / _COMMONEST)
+    rarity = np.log(np.where(known, rows, len(words)) / _COMMONEST + 2)
     rows, places = rows[known], known.nonzero()[0].repeat(nearest.shape[1])
     closeness = levels[rows].ravel() * np.float32(1 / LEVELS)
     return Related(known, rarity, words[nearest[rows].ravel()], places, closeness)

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from langgraph_memory.search.dates import without_dates
-from langgraph_memory.search.index import Mask
 from langgraph_memory.search.entry import Scores
+from langgraph_memory.search.index import Mask
 from langgraph_memory.search.matching import Match
 from langgraph_memory.search.terms import GENERIC, USER
 from langgraph_memory.search.words import Ints, Trait, analyse

@@ -61,9 +61,10 @@ class Scoring:
             shares = self._weights.log_shares(links.signals)
             felt = (shares > _FAINTEST) & allowed[links.rows]
             felt &= self.via[links.origins] != links.rows  # No hop leads back.
-            passed = (self.scores[links.origins] + shares)[felt]
+            rows, origins = links.rows[felt], links.origins[felt]
+            passed = self.scores[origins] + shares[felt]
             order = passed.argsort(kind="stable")  # A row's strongest hop wins an assignment.
-            rows, origins, passed = links.rows[felt][order], links.origins[felt][order], passed[order]
+            rows, origins, passed = rows[order], origins[order], passed[order]
             is_reason = (passed > self.scores[rows]) | ~self.wanted[rows]
             self.via[rows[is_reason]] = origins[is_reason]
             summed = np.logaddexp(self._before_hops[rows], passed)
@@ -86,7 +87,7 @@ class Scoring:
         self.scores[row] = score
 
     def explain(self, rows: list[int]) -> list[dict[str, float]]:
-        """Return what each signal added to these rows' scores, leaving out those that added none."""
+        """Return what each signal added to these rows' scores, if it added anything."""
         places = dict(zip(self.shortlist.tolist(), range(len(self.shortlist)), strict=True))
         found = []
         for row in rows:

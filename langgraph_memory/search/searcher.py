@@ -136,6 +136,7 @@ class Searcher:
             if each.index.lacks_vectors:
                 self._embed_later(each.key)
                 if vector is not None and len(keys) <= _MOST_TO_EMBED:
+                    self._vectorizer.claim(each.embedder)
                     with suppress(ModelError):  # The rows still match by words.
                         self._embed(each, each.to_embed())
         calibrated = self._vectorizer.embedder.is_default

@@ -102,7 +102,9 @@ def _own_signals(match: Match, rows: Ints) -> Signals:
         # An instruction seldom has the words of the requests that it is for.
         "instruction": pool["instruction"][rows] * np.minimum(np.maximum(meaning + 0.5, 0), 1.5),
     }
-    found["contrast"], found["feedback"] = _contrasts(match, rows)
+    found["contrast"], feedback = _contrasts(match, rows)
+    # In a short list, the best few are most of it, and being like them says little.
+    found["feedback"] = feedback * len(rows) / (len(rows) + _LEADERS)
     if pool.has_turns:
         before = pool.before[rows]
         lead = match.meaning[before] - meaning + 3 * (match.words[before] - words)

@@ -67,8 +67,8 @@ def _are_updates(scoring: Scoring, first: int, rows: Ints, terms: Ints, has_all:
     shares, held = match.shares[terms], match.held[terms[:, None], rows] == 1
     shared = shares @ held / (shares.sum() + 1e-9)
     changes = pool["change"][rows] > 0.6
-    figures = pool["figures"][rows]
-    new_figures = (figures != pool["figures"][first]) & (figures != 0) & (pool["figures"][first] != 0)
+    figures, old_figures = pool["figures"][rows], pool["figures"][first]
+    new_figures = (figures != old_figures) & (figures != 0) & (old_figures != 0)
     is_long = pool["length"][rows] >= _LONG
     # Nearly any two long texts differ in some figure, so that counts only if one is asked for.
     if not _ASKS_FOR_A_VALUE.search(match.text) or _ASKS_ABOUT_AN_EVENT.search(match.text):

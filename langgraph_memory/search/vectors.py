@@ -1,13 +1,15 @@
 """Embedding a store's memories, and keeping all of its vectors to one embedder."""
 
+import threading
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from itertools import accumulate
 from typing import Any
 
 import numpy as np
-from sqlalchemy import bindparam, select, update
+from sqlalchemy import Update, bindparam, select, update
 
 from langgraph_memory.errors import ModelError, StoreError
 from langgraph_memory.ledger.database import Database
@@ -24,6 +26,7 @@ PAGE = 64
 PAGE_CHARACTERS = 32_000
 RETRY_SECONDS = 60
 _PREVIEWS = 1024
+_CLAIM_SECONDS = 0.2
 _NO_VECTORS: Values = {"vectors": b""}
 """What a reply gets. It is long, and is found as well by its words and the question before it."""
 _CUSTOM = b"custom"
@@ -66,6 +69,7 @@ class Vectorizer:
         self._mine: bytes | None = MODEL.encode() if self.embedder.is_default else None
         self._unsettled = (None,) if self.embedder.is_default else (None, _CUSTOM)
         self._announced = self.embedder.is_default
+        self._claimed = False
         self._failed: dict[int, float] = {}
         self._page, self._down = PAGE, False
         # The columns that searches have worked out and the background has yet to store.
@@ -83,6 +87,24 @@ class Vectorizer:
                 update(store).where(store.c.embedder.is_(None)).values(embedder=_CUSTOM)
             )
             self._announced = True
+
+    def claim(self, stored: bytes | None) -> None:
+        """Make a new store this embedder's, before the background stores the first vectors.
+
+        A search calls this, and must not wait if another writer holds the ledger.
+        """
+        if stored in self._unsettled and not self._claimed:
+            self._claimed = True
+            thread = threading.Thread(target=self._claim, args=(stored,), daemon=True)
+            thread.start()
+            thread.join(_CLAIM_SECONDS)
+
+    def _claim(self, stored: bytes | None) -> None:
+        with suppress(StoreError):
+            self._db.change(self._claiming(stored))
+
+    def _claiming(self, stored: bytes | None) -> Update:
+        return update(store).where(store.c.embedder == stored).values(embedder=self._mine)
 
     def check(self, stored: bytes | None) -> None:
         """Refuse a store whose vectors are from another embedder."""
@@ -156,8 +178,7 @@ class Vectorizer:
         columns = self._work_out(found, between)
         with changing(self._db, Scope(key)) as change:
             if (stored := _EMBEDDER(change.connection, {})[0].embedder) in self._unsettled:
-                first = update(store).where(store.c.embedder == stored).values(embedder=self._mine)
-                change.connection.execute(first)
+                change.connection.execute(self._claiming(stored))
                 stored = _EMBEDDER(change.connection, {})[0].embedder
             self.check(stored)
             for row, values in zip(found, columns, strict=True):

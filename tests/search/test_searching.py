@@ -120,7 +120,7 @@ def test_a_text_that_the_embedder_refuses_holds_up_no_other(location):
 
 def test_another_embedder_is_a_clear_error_until_the_store_is_embedded_again(memory, location):
     memory.default.add("Shellfish gives me hives")
-    memory.reembed()
+    memory.default.search("hives")
     other = DeterministicFakeEmbedding(size=16)
     with Memory(location, embeddings=other, worker="external") as changed:
         with pytest.raises(StoreError, match="reembed"):
