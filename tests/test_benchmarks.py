@@ -70,10 +70,9 @@ def test_a_ratio_is_against_the_fastest_peer_of_each_mode():
 
     systems = {US: adds(sync=2, **{"async": 2}), "A": adds(sync=10, **{"async": 12})}
     systems["B"] = adds(**{"async": 9.9})
-    assert [target.row()[1:] for target in against_fastest(systems, "add", 400, 5)] == [
-        ["5.00× (A 10 ms / 2 ms)", "≥ 5×", "yes"],
-        ["4.95× (B 9.90 ms / 2 ms)", "≥ 5×", "**no**"],
-    ]
+    met, missed = against_fastest(systems, "add", 400, 5)
+    assert (met.row()[1], missed.row()[1]) == ("5.00× (A 10 ms / 2 ms)", "4.95× (B 9.90 ms / 2 ms)")
+    assert (met.verdict()[:4], missed.verdict()[:7]) == ("met:", "MISSED:")
 
 
 def test_a_cell_cannot_break_its_table():
