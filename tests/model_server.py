@@ -79,6 +79,7 @@ class ModelServer:
         fault: None, an HTTP status, "malformed" or "unknown_source", or a function from the
             request's text to one of those.
         reply: A function from the request's text to the answer's, in place of the rules.
+        headers: What it adds to each response.
     """
 
     def __init__(self):
@@ -87,6 +88,7 @@ class ModelServer:
         self.delay = 0
         self.fault = None
         self.reply = None
+        self.headers = {}
         self._http = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._http.owner = self
         self.url = f"http://127.0.0.1:{self._http.server_port}/v1"
@@ -107,7 +109,7 @@ class ModelServer:
         """Return the status, the JSON and the headers of the response."""
         if path != "/v1/chat/completions":
             return 404, {"error": {"message": "no such route"}}, {}
-        return *self.answer(body, headers["Authorization"]), {}
+        return *self.answer(body, headers["Authorization"]), self.headers
 
     def answer(self, body, authorization):
         time.sleep(self.delay)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from sqlalchemy import select
 
-from langgraph_memory.extraction import readings, sources
+from langgraph_memory.extraction import sources, validating
 from langgraph_memory.extraction.by_patterns import USER
 from langgraph_memory.extraction.sources import Source
 from langgraph_memory.ledger.database import Database
@@ -79,7 +79,7 @@ def _save(
         for each in old.facts
         if name(each.subject) != name(each.object)
     ]
-    new = readings.joined([Extraction(entities=tuple(entities), facts=tuple(facts))])
+    new = validating.joined([Extraction(entities=tuple(entities), facts=tuple(facts))])
     lenders = {each.source for each in renamed.values()} | {memory}
     own = {"session": session, "position": memory.position}
     with changing(db, Scope(session)) as change:
@@ -93,4 +93,4 @@ def _save(
             # The full name must go when the memory that gave it does.
             cited = change.connection.scalars(select(citations.c.source).filter_by(**own)).all()
             guesses.cite(change, memory.position, {*cited, *standing})
-            guesses.set_facts(change, memory.position, readings.encode(new))
+            guesses.set_facts(change, memory.position, validating.encode(new))

@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from langgraph_memory.errors import ModelError
-from langgraph_memory.extraction import prompts, readings, sources
+from langgraph_memory.extraction import prompts, sources, validating
 from langgraph_memory.extraction.chat import Model
 from langgraph_memory.extraction.failures import (
     CutError,
@@ -23,9 +23,9 @@ from langgraph_memory.extraction.failures import (
 )
 from langgraph_memory.extraction.outdating import Earlier
 from langgraph_memory.extraction.providers import Room
-from langgraph_memory.extraction.readings import Item, Reading
 from langgraph_memory.extraction.sources import Source
 from langgraph_memory.extraction.texts import split, tokens
+from langgraph_memory.extraction.validating import Item, Reading
 
 LONGEST = 100_000
 """How many characters of a memory a model reads."""
@@ -46,7 +46,7 @@ class Part(NamedTuple):
     @property
     def answer_tokens(self) -> int:
         """An estimate: the note repeats the text, and so do the entities and facts together."""
-        return 80 + tokens(self.text) * (3 if readings.wants_note(self.memory) else 2)
+        return 80 + tokens(self.text) * (3 if validating.wants_note(self.memory) else 2)
 
 
 class Outcome(NamedTuple):
@@ -195,7 +195,7 @@ class Batch:
         ]
         shown = {part.memory.position for part in parts} | self._refused
         for number, (memory, text, turns) in enumerate(parts, 1):
-            distil = readings.wants_note(memory) and text == memory.text
+            distil = validating.wants_note(memory) and text == memory.text
             own = prompts.memory_block("memory", f"m{number}", memory, text, distil)
             around = [(t.position, prompts.turn_block(t)) for t in turns if t.position not in shown]
             blocks += [block for _, block in sorted([(memory.position, own), *around])]
@@ -212,12 +212,12 @@ class Batch:
             raise MalformedError(f"the model {self._model.title} gave a malformed answer")
         by_label: dict[str, list[Item]] = {}
         for item in (each for each in items if isinstance(each, dict)):
-            by_label.setdefault(readings.text_of(item.get("source")), []).append(item)
+            by_label.setdefault(validating.text_of(item.get("source")), []).append(item)
         labelled = old | {label: part.memory for label, part in new.items()}
         types = prompts.entity_types(self._model)
         return [
             Outcome(
-                part, readings.check(by_label[label], *part, labelled, types, self._earlier.judge)
+                part, validating.check(by_label[label], *part, labelled, types, self._earlier.judge)
             )
             if label in by_label
             else Outcome(part)

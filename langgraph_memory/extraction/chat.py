@@ -118,7 +118,7 @@ class Model:
         strict = {"strict": True} if "OpenAI" in type(chat).__name__ else {}
         try:
             return chat.with_structured_output(schema, include_raw=True, **strict)
-        except NotImplementedError, ValueError, TypeError:
+        except NotImplementedError, AttributeError, ValueError, TypeError:
             raise NoSchemaError from None
 
     def _call(
@@ -229,7 +229,7 @@ def choose(
             raise BadModelError("instructions and entity_types are for a model; pass model= too")
         return None
     if not isinstance(model, str):
-        if not hasattr(model, "invoke"):
+        if isinstance(model, type) or not hasattr(model, "invoke"):
             raise BadModelError(
                 "model must be a name such as 'openai:gpt-4o-mini', or a LangChain chat model; "
                 f"not {type(model).__name__}"

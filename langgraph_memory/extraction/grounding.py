@@ -43,7 +43,7 @@ class Grounds:
     def __init__(self, text: str, author: str | None, day: date, around: Mapping[int, str]) -> None:
         self._text, self._day = text, day
         self._speaker = {USER, *stems(author or "")}
-        self._said = stems(text)
+        self._said, self._clauses = stems(text), clauses(text.rstrip(".!?"))
         self._own = {*self._said, *self._speaker}
         self._around = {position: set(stems(turn)) for position, turn in around.items()}
         self._noted: set[str] = set()
@@ -70,6 +70,8 @@ class Grounds:
 
     def entity(self, name: str) -> bool:
         """Whether the name was written, or is a date that the memory can mean."""
+        if name.count(" ") > 1 and name.rstrip(".!?") in self._clauses:
+            return False  # A small model gives whole sentences as names.
         rest, dated = without_dates(name, self._own, self._day)
         words = stems(rest)
         return bool(words or dated) and len(name) <= _NAME_LENGTH and self._supports(words)
@@ -86,7 +88,7 @@ class Grounds:
             return None
         predicate = stems(fact.predicate.replace("_", " "))
         target = set(stems(fact.object))
-        about = [words for words in map(stems, clauses(self._text)) if target.intersection(words)]
+        about = [words for words in map(stems, self._clauses) if target.intersection(words)]
         is_negated = NOT in predicate or NOT in target
         if is_negated not in ({NOT in words for words in about} or {False}):
             return None

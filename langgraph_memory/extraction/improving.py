@@ -80,8 +80,8 @@ def _read_the_rest(db: Database, session: str, model: Model | None) -> None:
 def _link_and_merge(db: Database, session: str) -> None:
     statements = sources.statements(db, session)
     # A memory that a model has read was compared with the earlier ones then, and better.
-    local = {each: stored for each, stored in statements.items() if each.model is None}
-    if links := [*_repeats(statements), *outdating.Judge(db).plainly_outdated(local)]:
+    local = [each for each in statements if each.model is None]
+    if links := [*_repeats(statements), *outdating.plainly_outdated(local)]:
         with changing(db, Scope(session)) as change:
             standing = sources.unchanged(change, [each for link in links for each in link])
             for old, new in links:

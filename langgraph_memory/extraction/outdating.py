@@ -1,8 +1,7 @@
 """Finds the memories that a new one may outdate, and checks a model's claim that it does."""
 
 import re
-from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 
@@ -29,7 +28,6 @@ _MOST_OUTDATED = 5
 # A claim is plausible at this cosine and this chance of a correction, or with no vectors at a
 # higher chance. Of the model-labelled pairs, 3 corrections in 4 pass, and 1 random pair in 35.
 _RELATED, _PLAUSIBLE, _PLAUSIBLE_BY_WORDS = 0.25, 0.15, 0.6
-_LIKELY, _CERTAIN = 0.5, 0.85
 _HEALTH = re.compile(
     r"allerg|alerg|anaphyl|epi-?pen|intoler|c[oe]*liac|cel[ií]ac|z[öo]liak|diab[eè]t|as(th)?ma\b|"
     r"epilep|pregnan|disease|disorder|syndrome|diagnos|cancer|medic|prescri|insulin|warfarin|"
@@ -42,6 +40,10 @@ _ONE_AT_A_TIME = {
     "works_at": "employer",
     **dict.fromkeys(("reports_to", "has_manager", "has_boss"), "manager"),
 }
+_NUMBER_OF_MINE = re.compile(
+    r"(?i)(?:my|our) \D{1,40} (?:is|are)(?: now)? \W?(\d[\d.,]*\b)\D{0,20}"
+)
+_LONG_AGO = re.compile(r"(?i)\b(?:when|years? ago|as a (?:child|kid|student)|in (?:19|20)\d\d)\b")
 
 Stored = Mapping[Source, bytes | None]
 """Statements, with the vectors that the ledger has for them."""
@@ -79,7 +81,9 @@ class Judge:
         if not (allowed := [old for old in claimed if _may_outdate(old, new)]):
             return []
         shapes = self.shapes(dict.fromkeys([new, *allowed]))
-        chances = _chances(shapes, np.arange(1, len(allowed) + 1), 0)
+        earlier = np.arange(1, len(allowed) + 1)
+        alike = corrections.likeness(shapes.at(slice(1)), shapes.at(earlier))[0]
+        chances = corrections.judge(shapes, earlier, np.zeros_like(earlier), alike)[:, 0]
         plausible = chances >= _PLAUSIBLE_BY_WORDS
         if shapes.vectors[0].any():
             cosines = shapes.vectors[1:] @ shapes.vectors[0]
@@ -89,26 +93,6 @@ class Judge:
             for old, is_plausible in zip(allowed, plausible, strict=True)
             if is_plausible or _share_a_subject(old, new)
         ]
-
-    def plainly_outdated(self, statements: Stored) -> Iterator[tuple[Source, Source]]:
-        """With no model to ask, pair statements only where words and the classifier agree."""
-        if len(statements) < 2:
-            return
-        in_order = sorted(statements, key=lambda each: (each.at, each.position))
-        shapes = self.shapes({each: statements[each] for each in in_order})
-        series = Counter(map(_subject, in_order))
-        for place, new in enumerate(in_order[1:], 1):
-            alike = _most_alike(shapes.at(slice(place, place + 1)), shapes.at(slice(place)))[0]
-            for earlier, chance in zip(alike, _chances(shapes, alike, place), strict=True):
-                old = in_order[earlier]
-                same_filters = (old.labels, old.metadata) == (new.labels, new.metadata)
-                if chance < _LIKELY or not same_filters or not _may_outdate(old, new):
-                    continue
-                # "Invoice 7 was paid" does not correct "Invoice 6 was paid".
-                updates = _announces_a_value(new) and series[_subject(old)] <= 2
-                is_certain = chance >= _CERTAIN and updates and _share_a_subject(old, new)
-                if is_certain or _changes(old, new):
-                    yield old, new
 
 
 class Earlier:
@@ -134,19 +118,21 @@ class Earlier:
         ]
         if len(places) > _NEWEST:
             shapes = self.judge.shapes({each: self._stored.get(each) for each in new})
-            alike = _most_alike(shapes, self._shapes.at(np.array(places)))
+            likeness = corrections.likeness(shapes, self._shapes.at(np.array(places)))
+            alike = np.argsort(-likeness.sum(2))[:, :_ALIKE]
             places = [*(places[at] for at in alike.T.flat), *places[:_NEWEST]]
         return [pool[place] for place in dict.fromkeys(places)]
 
 
-def _most_alike(these: corrections.Shapes, those: corrections.Shapes) -> corrections.Places:
-    return np.argsort(-corrections.likeness(these, those).sum(2))[:, :_ALIKE]
-
-
-def _chances(shapes: corrections.Shapes, earlier: corrections.Places, later: int) -> Floats:
-    """How likely the statement at `later` corrects each of the earlier ones."""
-    alike = corrections.likeness(shapes.at(slice(later, later + 1)), shapes.at(earlier))[0]
-    return corrections.judge(shapes, earlier, np.full_like(earlier, later), alike)[:, 0]
+def plainly_outdated(statements: Iterable[Source]) -> Iterator[tuple[Source, Source]]:
+    """With no model to ask, pair only statements that give one thing two values."""
+    latest: dict[tuple[str | None, ...], Source] = {}
+    for new in sorted(statements, key=lambda each: (each.at, each.position)):
+        for thing in _single_values(new):
+            key = (thing, new.author, new.labels, new.metadata)
+            old, latest[key] = latest.get(key), new
+            if old and _changes(old, new) and _may_outdate(old, new):
+                yield old, new
 
 
 def _may_outdate(old: Source, new: Source) -> bool:
@@ -154,7 +140,7 @@ def _may_outdate(old: Source, new: Source) -> bool:
         return False
     if old.kind == "instruction" and new.origin == "tool":  # Only the user revokes a wish.
         return False
-    if _HEALTH.search(old.text):
+    if _HEALTH.search(old.text) or kinds.unpack(old.traits or b"").traits.safety >= 0.5:
         # Losing one is dangerous, so its successor must name all that it names, numbers apart.
         return all(word[0].isdigit() for word in _words(old) - _words(new))
     # "I am Noor and I live in Porto" is still needed after a move.
@@ -162,28 +148,26 @@ def _may_outdate(old: Source, new: Source) -> bool:
 
 
 def _changes(old: Source, new: Source) -> bool:
-    """Whether the speaker has another home, job or manager."""
-    before, after = _relations(old), _relations(new)
-    both = before.keys() & after.keys() & set(_ONE_AT_A_TIME.values())
-    # "I work at night" names no employer.
-    named = (each for each in both if not (before[each].islower() or after[each].islower()))
-    return any(before[each].casefold() != after[each].casefold() for each in named)
+    before, after = _single_values(old), _single_values(new)
+    return any(before[thing] != after[thing] for thing in before.keys() & after.keys())
+
+
+def _single_values(memory: Source) -> dict[str, str]:
+    """What the speaker has one of at a time: a home, an employer, "my rent is 900"."""
+    if _LONG_AGO.search(memory.text):
+        return {}
+    if match := _NUMBER_OF_MINE.fullmatch(memory.text):
+        return {" ".join(stems(re.sub(r"\d|\bnow\b", "", memory.text))): match[1]}
+    return {
+        thing: name
+        for thing, name in _relations(memory).items()
+        if thing in _ONE_AT_A_TIME.values() and not name.islower()  # Not "I work at night".
+    }
 
 
 def _share_a_subject(old: Source, new: Source) -> bool:
-    if _changes(old, new):
-        return True
-    words = _subject(old)
-    return 2 * len(words & _words(new)) >= len(words) > 0
-
-
-def _announces_a_value(memory: Source) -> bool:
-    says_so = kinds.unpack(memory.traits or b"").traits.change >= 0.5
-    return says_so or bool(re.match(r"(?i)(?:my|our) \D+ (?:is|are) ", memory.text))
-
-
-def _subject(memory: Source) -> frozenset[str]:
-    return frozenset(word for word in _words(memory) if not word[0].isdigit())
+    words = {word for word in _words(old) if not word[0].isdigit()}
+    return _changes(old, new) or 2 * len(words & _words(new)) >= len(words) > 0
 
 
 def _words(memory: Source) -> set[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from itertools import groupby
 
-from langgraph_memory.extraction import by_patterns, features, readings, sources, usage
+from langgraph_memory.extraction import by_patterns, features, sources, usage, validating
 from langgraph_memory.extraction.by_model import Batch, Outcome
 from langgraph_memory.extraction.chat import REFUSED, Model, model_named
 from langgraph_memory.extraction.failures import ModelUnavailableError
@@ -51,7 +51,7 @@ def _read_locally(db: Database, session: str, group: Sequence[Source]) -> None:
     found = {each.position: _by_patterns(session, each, each.text) for each in group}
     with changing(db, Scope(session)) as change:
         for position in sources.unchanged(change, group, _UNREAD):
-            columns.set_columns(change, position, {"facts": readings.encode(found[position])})
+            columns.set_columns(change, position, {"facts": validating.encode(found[position])})
 
 
 def read_by_model(model: Model, session: str, group: Sequence[Source]) -> None:
@@ -125,7 +125,7 @@ def _save_one(change: Change, memory: Source, parts: Sequence[Outcome], standing
     values: rows.Values = {"model_due": None}
     if any(part.refused for part in parts):
         values["model"] = REFUSED
-    facts = readings.encode(readings.joined(extractions))
+    facts = validating.encode(validating.joined(extractions))
     before = columns.current(change, memory.id)
     if before and before["facts"] not in (None, facts):
         guesses.set_facts(change, memory.position, facts)

@@ -8,9 +8,9 @@ from langgraph_memory.extraction import prompts, sources
 from langgraph_memory.extraction.chat import Model
 from langgraph_memory.extraction.failures import FilteredError, MalformedError, TooLargeError
 from langgraph_memory.extraction.grounding import grounded_summary
-from langgraph_memory.extraction.readings import text_of
 from langgraph_memory.extraction.sources import Source
 from langgraph_memory.extraction.texts import tokens
+from langgraph_memory.extraction.validating import text_of
 from langgraph_memory.ledger.sessions import Scope, changing
 from langgraph_memory.memories import guesses
 from langgraph_memory.memories.tables import memories

@@ -1,7 +1,6 @@
 """A loopback server that speaks each provider's protocol, for its real SDK to call."""
 
 import json
-import time
 from typing import NamedTuple
 
 from tests.model_server import ModelServer, completion, extraction
@@ -94,7 +93,7 @@ class ProviderServer(ModelServer):
 
     def __init__(self):
         super().__init__()
-        self.texts, self.times = [], []
+        self.texts = []
 
     def arguments(self, provider, **more):
         """The arguments of a `Memory` whose model is behind this server."""
@@ -119,7 +118,6 @@ class ProviderServer(ModelServer):
     def respond(self, path, body, headers):
         text = "\n".join(strings(body.get("messages") or body["contents"]))
         self.texts.append(text)
-        self.times.append(time.monotonic())
         fault = self.fault(text) if self.fault else None
         if isinstance(fault, Refusal):
             return fault

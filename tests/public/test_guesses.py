@@ -264,6 +264,22 @@ def test_with_no_model_improve_links_and_merges_but_changes_no_words(memory):
     assert "Silva" not in session.search("works at Acme")[0].model_dump_json()
 
 
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("I live in Porto", "We moved to Leeds when I was five"),
+        ("I work at Acme", "I work as a nurse"),
+        ("I work at Acme", "I work at night"),
+        ("My meeting is 3 pm on Tuesday", "My meeting is 4 pm on Friday"),
+        ("I'm Noor and I live in Porto", "I moved to Graz"),
+    ],
+)
+def test_with_no_model_improve_leaves_what_may_still_hold(memory, old, new):
+    memory.default.add_many([old, new])
+    memory.default.improve()
+    assert [each.superseded_by for each in memory.default.list()] == [None, None]
+
+
 ANYTHING = st.recursive(
     st.none()
     | st.integers()

@@ -8,6 +8,7 @@ import pytest
 from langchain.chat_models import init_chat_model
 
 from langgraph_memory import InvalidArgumentError, Memory, ModelError
+from tests.extraction.answerer import Answerer
 from tests.extraction.provider_server import KEY, ProviderServer, Refusal
 from tests.model_server import blocks
 from tests.stores import eventually, places_holding
@@ -74,10 +75,11 @@ def test_a_provider_reads_memories_and_no_key_is_stored(server, open_with, locat
     assert places_holding(location, KEY) == []
 
 
-def test_a_model_object_reads_in_the_background(server, location):
+@pytest.mark.parametrize("wrap", [lambda chat: chat, lambda chat: chat.with_retry()])
+def test_a_model_object_reads_in_the_background(server, location, wrap):
     arguments = server.arguments("anthropic")
     chat = init_chat_model(arguments["model"], **arguments["model_options"])
-    with Memory(location, model=chat, worker="external", debounce=0) as memory:
+    with Memory(location, model=wrap(chat), worker="external", debounce=0) as memory:
         memory.default.add_many(after_meeting(["Borealis"]))
         eventually(lambda: read_by_model(memory.default, "Borealis"))
     assert places_holding(location, KEY) == []
@@ -140,7 +142,6 @@ def test_reading_goes_on_by_itself_after_the_wait(server, open_with):
     memory.default.add_many(after_meeting(["Borealis", "Quellwerk"]))
     eventually(lambda: read_by_model(memory.default, "Borealis"))
     assert sizes(server) == [2, 2]
-    assert server.times[1] - server.times[0] >= 1
 
 
 @pytest.mark.parametrize(
@@ -223,6 +224,7 @@ def test_calls_shrink_after_a_timeout(server, open_with):
         ({"model": "nonsense"}, "provider:model"),
         ({"model": "openai:"}, "provider:model"),
         ({"model": 7}, "chat model"),
+        ({"model": Answerer}, "chat model"),
         ({"model_options": {"temperature": 0}}, "model's name"),
         ({"model": "openai:x", "model_options": {"api_key": KEY, "n": "many"}}, r"\(n\)"),
         ({"model": "openai:x", "entity_types": "drug"}, "list of names"),

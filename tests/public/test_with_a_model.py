@@ -30,7 +30,7 @@ def setup(tmp_path_factory):
 def server(setup):
     setup[0].requests.clear()
     yield setup[0]
-    setup[0].fault = None
+    setup[0].fault, setup[0].headers = None, {}
 
 
 @pytest.fixture
@@ -149,6 +149,14 @@ def test_a_failure_shows_in_status_and_the_write_lands_later(server, memory, use
     server.fault = None
     memory.flush()
     assert (memory.status().last_error, memory.status().pending) == (None, 0)
+
+
+def test_a_rate_limit_parks_nothing_however_often_it_comes(server, memory, user):
+    server.headers = {"Retry-After": "1"}
+    server.fault = lambda _: 429 if len(server.requests) <= 6 else None
+    memory.session(user).add_many(f"Mara Voss signed Client{n} Ltd" for n in range(6))
+    memory.session(user).flush()
+    assert (len(server.requests), memory.status().failed) == (7, 0)
 
 
 @pytest.mark.parametrize("fault", [400, 500, "malformed"])
