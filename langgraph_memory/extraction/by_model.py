@@ -74,7 +74,6 @@ class Batch:
         self._earlier = Earlier(model.db, session, model.name, memories)
         self._system = prompts.instructions(model)
         self._overhead = tokens(self._system + json.dumps(prompts.schema(model, [], [])))
-        self._passed_probe = False
         self._first_room = model.room
 
     def outcomes(self) -> Iterator[list[Outcome]]:
@@ -128,19 +127,16 @@ class Batch:
                     self._shrink(shown, shown_earlier, error)
                     return
                 failure = error
-            except FilteredError as error:
-                failure = error
             except ModelError as error:
                 failure = error
-                if not self._can_read():
-                    yield self._finish([Outcome(part) for part in parts])
-                    return
             else:
                 yield self._finish(outcomes)
                 return
         if isinstance(failure, TooSlowError):
             raise ModelUnavailableError(str(failure))
-        if len(parts) == 1:
+        if not isinstance(failure, FilteredError | TooLargeError) and not self._can_read():
+            yield self._finish([Outcome(part) for part in parts])
+        elif len(parts) == 1:
             if isinstance(failure, TooLargeError):  # This text was to blame, not the calls' size.
                 self._model.shrink(self._first_room)
             refused = not isinstance(failure, MalformedError | TooLargeError)
@@ -167,14 +163,12 @@ class Batch:
 
     def _can_read(self) -> bool:
         """Send a harmless memory, to tell a fault of the model from one that a memory causes."""
-        if not self._passed_probe:
-            try:
-                self._call([Part(_PROBE, _PROBE.text)], [])
-            except MalformedError, TooLargeError:
-                return False
-            except ModelError as error:
-                raise ModelUnavailableError(str(error), getattr(error, "wait", None)) from None
-            self._passed_probe = True
+        try:
+            self._call([Part(_PROBE, _PROBE.text)], [])
+        except MalformedError, TooLargeError:
+            return False
+        except ModelError as error:
+            raise ModelUnavailableError(str(error), getattr(error, "wait", None)) from None
         return True
 
     def _fitting_earlier(self, parts: Sequence[Part]) -> list[Source]:

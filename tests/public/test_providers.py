@@ -168,6 +168,17 @@ def test_an_outage_is_named_and_the_batch_waits_whole(server, open_with, provide
     assert len(memory.default.search("countersigned", limit=50)) == 40
 
 
+def test_an_outage_that_begins_during_a_batch_is_blamed_on_no_memory(server, open_with):
+    server.fault = lambda text: None if len(server.texts) == 3 else error(500, "broken")
+    memory = open_with("openai")
+    memory.default.add_many(after_meeting(["Borealis", "Quellwerk"]))
+    with pytest.raises(ModelError, match="500"):
+        memory.default.improve()
+    server.fault = None
+    memory.default.improve()
+    assert read_by_model(memory.default, "Borealis") and read_by_model(memory.default, "Quellwerk")
+
+
 def test_status_names_an_outage_and_the_next_app_reads_what_waited(server, open_with):
     server.fault = lambda text: error(400, "Your credit balance is too low")
     with open_with("anthropic", debounce=0) as first:
