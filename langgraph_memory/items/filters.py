@@ -4,19 +4,19 @@ import json
 import math
 import re
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, bindparam, func
+from sqlalchemy import ColumnElement, LargeBinary, Text, bindparam, cast, func
 
 from langgraph_memory.items.tables import items
+from langgraph_memory.ledger import slots
 from langgraph_memory.memories.conditions import ORDERS, Condition, number
 
 _PLAIN_KEY = re.compile(r"[\w .-]+", re.ASCII)
 _PLAIN_TEXT = re.compile(r"(?![\[{])[ -~]*")
 """SQLite gives a list or a dict as its JSON text, which must not be taken for such a string."""
 _READS_NAN = sqlite3.sqlite_version_info >= (3, 42)
-_NEEDLE_CHARACTERS = 200
 _MOST_HINTS = 4
 
 
@@ -53,7 +53,7 @@ class Hint(NamedTuple):
     """A test that every matching row passes, and that the database can make."""
 
     test: str
-    """One of the cases of `sql`."""
+    """One of the cases of `sql`. "holds" looks for a text in the value's JSON."""
     first: Any
     second: Any = None
     path: str | None = None
@@ -75,23 +75,17 @@ def hints(conditions: Sequence[Condition], on_sqlite: bool) -> list[Hint]:
         readable = on_sqlite and _READS_NAN and all(map(_PLAIN_KEY.fullmatch, path))
         key = f"{json.dumps(path[-1].rpartition('.')[2])[1:]}:"
         if operator == "$eq" and _is_spelled_one_way(operand):
-            found.append(_holds(key + json.dumps(operand)))
+            found.append(Hint("holds", key + json.dumps(operand)))
         elif readable and (hint := _field_hint(each)):
             found.append(hint._replace(**_paths(path)))
         elif not _meets(None, each):
-            found.append(_holds(key))
+            found.append(Hint("holds", key))
     return found[:_MOST_HINTS]
 
 
 def _is_spelled_one_way(value: object) -> bool:
     # 0 and 1 also equal false and true, and a larger number may be written with an exponent.
     return isinstance(value, str) or (type(value) is int and 1 < abs(value) < 10**15)
-
-
-def _holds(text: str) -> Hint:
-    """The test that a value's JSON holds this text."""
-    pattern = text[:_NEEDLE_CHARACTERS].replace("\\", "_").replace("%", "_")
-    return Hint("holds", f"%{pattern}%")
 
 
 def _paths(path: Sequence[str]) -> dict[str, Any]:
@@ -122,22 +116,32 @@ def _field_hint(condition: Condition) -> Hint | None:
     )
 
 
-def sql(place: int, shape: tuple[str, bool]) -> ColumnElement[bool]:
-    """The SQL of the hint at this place in a list. `values` gives its parameters."""
-    first, second, path, literal_path = (bindparam(f"{name}{place}") for name in Hint._fields[1:])
-    field: ColumnElement[Any] = func.json_extract(items.c.value, path)
-    if shape[1]:
-        has_key = func.json_type(items.c.value, literal_path).is_not(None)
-        field = func.iif(has_key, func.json_extract(items.c.value, literal_path), field)
-    return {
-        "holds": items.c.value.like(first),
-        "is": field.is_not_distinct_from(first),
-        "is not": field.is_distinct_from(first),
-        "from": field >= first,
-        "up to": field <= first,
-        "between": field.between(first, second),
-        "not between": ~field.between(first, second),
-    }[shape[0]]
+def sql(shapes: Sequence[tuple[str, bool]], on_sqlite: bool) -> Iterator[ColumnElement[bool]]:
+    """The SQL of hints that have these shapes. `values` gives its parameters."""
+    join, stored = slots.joined(items.c.value)
+    if shapes and on_sqlite:
+        yield join
+    text = cast(stored, Text)
+    for place, (test, has_dots) in enumerate(shapes):
+        parameters: list[Any] = [bindparam(f"{name}{place}") for name in Hint._fields[1:]]
+        first, second, path, literal_path = parameters
+        field: ColumnElement[Any] = func.json_extract(text, path)
+        if has_dots:
+            has_key = func.json_type(text, literal_path).is_not(None)
+            field = func.iif(has_key, func.json_extract(text, literal_path), field)
+        if on_sqlite:
+            holds = func.instr(stored, cast(first, LargeBinary))
+        else:
+            holds = func.strpos(items.c.value, first)
+        yield {
+            "holds": holds > 0,
+            "is": field.is_not_distinct_from(first),
+            "is not": field.is_distinct_from(first),
+            "from": field >= first,
+            "up to": field <= first,
+            "between": field.between(first, second),
+            "not between": ~field.between(first, second),
+        }[test]
 
 
 def values(found: Sequence[Hint]) -> dict[str, Any]:

@@ -14,8 +14,9 @@ from langgraph_memory.ledger.database import Database
 from langgraph_memory.ledger.prepared import Prepared
 from langgraph_memory.memories import rows
 from langgraph_memory.memories.conditions import Condition
+from langgraph_memory.memories.tables import memories
 
-_FIRST_PAGE, _LARGEST_PAGE = 16, 500
+_LARGEST_PAGE = 500
 _PAST_EVERY_PATH = "\U0010ffff" * PATH_BYTES
 _SORTS_BEFORE_DOT = re.compile(r"[\x00-\-]")
 
@@ -58,12 +59,25 @@ _OF_MEMORIES = Prepared(
         items.c.position.in_(bindparam("positions", expanding=True)),
     )
 )
+_INDEXED_TEXTS = Prepared(
+    select(items.c.address, items.c.updated, memories.c.text)
+    .join_from(items, memories)
+    .where(AMONG)
+)
 _COUNT = Prepared(
     select(func.count()).select_from(select(items.c.path).where(_under).limit(_limit).subquery())
 )
-_PATHS = Prepared(
-    select(items.c.path).where(_under, ALIVE).distinct().order_by(items.c.path).limit(_limit)
+# Each step seeks the next path in the index, where DISTINCT would read every item's entry.
+_first_path = select(items.c.path).where(_below_end, ALIVE).order_by(items.c.path).limit(1)
+_steps = select(
+    _first_path.where(_under).scalar_subquery().label("path"), literal_column("1").label("number")
+).cte(recursive=True)
+_steps = _steps.union_all(
+    select(
+        _first_path.where(items.c.path > _steps.c.path).scalar_subquery(), _steps.c.number + 1
+    ).where(_steps.c.path.is_not(None), _steps.c.number < _limit)
 )
+_PATHS = Prepared(select(_steps.c.path).where(_steps.c.path.is_not(None)))
 # A bound value would not match the partial index.
 _OWNERS = Prepared(
     select(items.c.session).where(_under, items.c.session != literal_column("'items'")).distinct()
@@ -99,37 +113,49 @@ def of_memories(db: Database, session: str, positions: Sequence[int | None]) -> 
         yield from db.rows(_OF_MEMORIES, values)
 
 
+def indexed_texts(db: Database, addresses: list[str]) -> Sequence[Any]:
+    """The `address`, `updated` and `text` of those of a page of items that have a memory."""
+    return db.rows(_INDEXED_TEXTS, {"addresses": addresses})
+
+
 def page(db: Database, path: str, limit: int, offset: int) -> Sequence[Stored]:
     """Items under a path, by namespace and then in the order of their first put."""
     return db.rows(_PAGE, {**_range(path), "limit": limit, "offset": offset})
 
 
 @lru_cache(maxsize=256)
-def _next_page(columns: tuple[str, ...], shapes: tuple[tuple[str, bool], ...]) -> Prepared:
+def _scanning(
+    columns: tuple[str, ...], shapes: tuple[tuple[str, bool], ...], on_sqlite: bool
+) -> tuple[Prepared, Prepared]:
+    """The statements for a scan's first page and for its later ones."""
+    query = select(*(items.c[name] for name in columns)).order_by(*_order).limit(_limit)
+    query = query.where(ALIVE, *filters.sql(shapes, on_sqlite))
     last = tuple_(bindparam("path"), bindparam("tick", type_=BigInteger), bindparam("address"))
-    hints = (filters.sql(place, shape) for place, shape in enumerate(shapes))
-    query = select(*(items.c[name] for name in columns))
-    query = query.where(tuple_(*_order) > last, _below_end, ALIVE, *hints)
-    return Prepared(query.order_by(*_order).limit(_limit))
+    return Prepared(query.where(_under)), Prepared(query.where(tuple_(*_order) > last, _below_end))
 
 
 def scan(
-    db: Database, path: str, conditions: Sequence[Condition], columns: tuple[str, ...] = STORED
+    db: Database,
+    path: str,
+    conditions: Sequence[Condition],
+    columns: tuple[str, ...],
+    expected: int,
 ) -> Iterator[Any]:
     """In `page`'s order: every item that meets the conditions, and perhaps some others.
 
-    The columns begin with the first three of `STORED`.
+    The columns begin with the first three of `STORED`. `expected` is how many rows the caller
+    is likely to read.
     """
-    hints = filters.hints(conditions, db.dialect.engine.name == "sqlite")
-    statement = _next_page(columns, tuple(hint.shape for hint in hints))
-    values = _range(path) | filters.values(hints)
-    values.update(tick=0, address="", limit=_FIRST_PAGE)
+    on_sqlite = db.dialect.engine.name == "sqlite"
+    hints = filters.hints(conditions, on_sqlite)
+    statement, later = _scanning(columns, tuple(hint.shape for hint in hints), on_sqlite)
+    values = _range(path) | filters.values(hints) | {"limit": min(expected, _LARGEST_PAGE)}
     while True:
         yield from (found := db.rows(statement, values))
         if len(found) < values["limit"]:
             return
         values["address"], values["path"], values["tick"] = found[-1][:3]
-        values["limit"] = min(values["limit"] * 8, _LARGEST_PAGE)
+        statement, values["limit"] = later, min(values["limit"] * 8, _LARGEST_PAGE)
 
 
 def count(db: Database, path: str, limit: int) -> int:
@@ -139,9 +165,9 @@ def count(db: Database, path: str, limit: int) -> int:
 
 def namespaces(db: Database, path: str, limit: int) -> list[tuple[str, ...]]:
     """The first namespaces under a path that hold anything, sorted."""
-    paths = [row[0] for row in db.rows(_PATHS, {**_range(path), "limit": limit})]
-    found = dict.fromkeys(map(namespace_of, paths))
-    if paths and len(paths) == limit:
+    paths = sorted([row[0] for row in db.rows(_PATHS, {**_range(path), "limit": limit})])
+    found = [*map(namespace_of, paths)]
+    if len(paths) == limit and _SORTS_BEFORE_DOT.search("".join(paths)):
         # The path "a-b." sorts before "a.", but the namespace ("a",) sorts before ("a-b",).
         passed_over = {
             each[: low.start()]
@@ -149,7 +175,7 @@ def namespaces(db: Database, path: str, limit: int) -> list[tuple[str, ...]]:
             for low in _SORTS_BEFORE_DOT.finditer(each, len(path))
         }
         for start in filter(paths[-1].startswith, passed_over):
-            found |= dict.fromkeys(namespaces(db, f"{start}.", limit))
+            found = [*{*found, *namespaces(db, f"{start}.", limit)}]
     return sorted(found)[:limit]
 
 

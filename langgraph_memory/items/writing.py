@@ -31,6 +31,15 @@ class Put(NamedTuple):
     vectors: bytes | None = None
 
 
+class Embedded(NamedTuple):
+    """The vectors of an item that was stored without any."""
+
+    address: str
+    updated: float
+    dims: int
+    vectors: bytes
+
+
 _now = bindparam("now", type_=Double)
 _expired = items.c.expires <= _now
 _own = items.c.session == bindparam("of_session")
@@ -145,15 +154,13 @@ def _insert(
     _INSERT(change.connection, new)
 
 
-def set_vectors(db: Database, found: Iterable[tuple[Stored, int, bytes]]) -> None:
-    """Give items their `dims` and `vectors`, unless they were put again since they were read."""
-    values = [
-        {"at": row.address, "as_read": row.updated, "dims": dims, "vectors": vectors}
-        for row, dims, vectors in found
-    ]
+def set_vectors(db: Database, made: Iterable[Embedded]) -> None:
+    """Give items their vectors, unless they were put again since they were read."""
     with db.write() as connection:
-        for each in sorted(values, key=lambda each: str(each["at"])):
-            _SET_VECTORS(connection, each)
+        for at, updated, dims, vectors in sorted(made):
+            _SET_VECTORS(
+                connection, {"at": at, "as_read": updated, "dims": dims, "vectors": vectors}
+            )
 
 
 def _by_session(found: Iterable[Any]) -> list[tuple[Scope, list[str]]]:

@@ -13,7 +13,9 @@ from collections.abc import Iterable
 from itertools import accumulate
 from typing import Any
 
-from sqlalchemy import Column, Connection, Table
+from sqlalchemy import Column, ColumnElement, Connection, Table, literal_column
+from sqlalchemy import column as column_clause
+from sqlalchemy import table as table_clause
 from sqlalchemy.dialects.sqlite.base import SQLiteCompiler
 from sqlalchemy.sql import operators
 
@@ -124,6 +126,13 @@ def zero_free_slots(connection: Connection) -> bool:
     run(f"UPDATE slots SET {zeros} {which}")
     run(f"UPDATE free_slots SET dirty = 0 {which}")
     return len(chosen) < len(dirty) or len(dirty) == _ZEROED_SLOTS
+
+
+def joined(column: Column[Any]) -> tuple[ColumnElement[bool], ColumnElement[bytes]]:
+    """For a quick scan: a join of a column to its slot, and its bytes with zeros after them."""
+    slots = table_clause("slots", column_clause("slot"), column_clause("slot_bytes"))
+    number: ColumnElement[int] = literal_column(f'{column.table.name}."{column.name}"')
+    return slots.c.slot == number, slots.c.slot_bytes
 
 
 class SlotReading(SQLiteCompiler):

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Generator, Mapping, Sequence
-from itertools import batched
+from itertools import batched, islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from langgraph_memory.errors import ModelError, StoreError
 from langgraph_memory.items import reading, writing
+from langgraph_memory.items.writing import Embedded
 from langgraph_memory.ledger.database import Database
-from langgraph_memory.memories.reading import at_positions
 from langgraph_memory.memories.rows import pages
 from langgraph_memory.store.searching import Page, Search
 from langgraph_memory.store.values import Fields
@@ -94,44 +94,49 @@ def embed_items(texts: Sequence[Sequence[str]]) -> Work[tuple[int, list[bytes]]]
 def by_cosine(db: Database, search: Search, query: str) -> Work[Page]:
     """A page of items, each scored by the cosine of its nearest text. Those with none come last."""
     [vector] = yield from _unit_vectors(Embed([query], is_query=True))
-    scores: dict[str, float] = {}
-    unscored, unembedded = [], []
-    found = search.matches(db, "position", "dims", "vectors")
-    for rows in batched(found, _ROWS_AT_ONCE, strict=False):
-        scores |= _cosines({row.address: row[4:6] for row in rows if row.dims}, vector)
-        unscored += (row.address for row in rows if not row.dims and row.position is None)
-        unembedded += (row.address for row in rows if not row.dims and row.position is not None)
-    for addresses in pages(unembedded):
-        scores |= _cosines((yield from _embed_late(db, addresses)), vector)
-    ordered = [*sorted(scores, key=scores.__getitem__, reverse=True), *unscored]
-    return search.read(db, {at: scores.get(at) for at in ordered[search.start : search.end]})
+    scored: list[str] = []
+    others: list[str] = []
+    cosines = [np.empty(0, np.float32)]
+    for rows in batched(search.matches(db, "dims", "vectors"), _ROWS_AT_ONCE, strict=False):
+        embedded = [row for row in rows if row.dims]
+        others += (row.address for row in rows if not row.dims)
+        scored += [row.address for row in embedded]
+        cosines.append(_cosines(embedded, vector))
+    for addresses in pages(others):
+        if late := (yield from _embed_late(db, addresses)):
+            scored += [row.address for row in late]
+            cosines.append(_cosines(late, vector))
+    scores = np.concatenate(cosines)
+    best = np.argsort(-scores, kind="stable")[: search.end].tolist()
+    ordered: dict[str, float | None] = {scored[place]: scores.item(place) for place in best}
+    for address in others[: search.end]:
+        ordered.setdefault(address)
+    return search.read(db, dict(islice(ordered.items(), search.start, search.end)))
 
 
-def _cosines(stored: Mapping[str, tuple[int, bytes]], query: Vectors) -> dict[str, float]:
-    if not stored:
-        return {}
-    widths, blobs = zip(*stored.values(), strict=True)
-    if others := set(widths) - {len(query)}:
+def _cosines(rows: Sequence[Any], query: Vectors) -> Vectors:
+    """The cosine of each row's nearest vector."""
+    if widths := {row.dims for row in rows} - {len(query)}:
         raise StoreError(
-            f"some items have vectors of {min(others)} numbers, and this embedder gives "
+            f"some items have vectors of {min(widths)} numbers, and this embedder gives "
             f"{len(query)}; pass the embedder that they were put with, or put them again"
         )
-    cosines = np.frombuffer(b"".join(blobs), np.float32).reshape(-1, len(query)) @ query
-    starts = np.cumsum([0, *map(len, blobs[:-1])]) // query.nbytes
-    return dict(zip(stored, np.maximum.reduceat(cosines, starts).tolist(), strict=True))
+    blobs = [row.vectors for row in rows]
+    cosines = np.vecdot(np.frombuffer(b"".join(blobs), np.float32).reshape(-1, len(query)), query)
+    if len(cosines) > len(rows):
+        starts = np.cumsum([0, *map(len, blobs[:-1])]) // query.nbytes
+        cosines = np.maximum.reduceat(cosines, starts)
+    return cosines
 
 
-def _embed_late(db: Database, addresses: Sequence[str]) -> Work[dict[str, tuple[int, bytes]]]:
+def _embed_late(db: Database, addresses: list[str]) -> Work[list[Embedded]]:
     """Embed the indexed text of items that were put before the store had an embedder."""
-    found = {(row.session, row.position): row for row in reading.several(db, addresses).values()}
-    texts = {
-        found[session, memory.position]: [memory.text]
-        for session in {session for session, _ in found}
-        for memory in at_positions(db, session, [p for s, p in found if s == session and p])
-    }
-    if not texts:
-        return {}
-    dims, vectors = yield from embed_items(list(texts.values()))
-    made = [(row, dims, own) for row, own in zip(texts, vectors, strict=True)]
+    if not (found := reading.indexed_texts(db, addresses)):
+        return []
+    dims, vectors = yield from embed_items([[row.text] for row in found])
+    made = [
+        Embedded(row.address, row.updated, dims, own)
+        for row, own in zip(found, vectors, strict=True)
+    ]
     writing.set_vectors(db, made)
-    return {row.address: (dims, own) for row, dims, own in made}
+    return made

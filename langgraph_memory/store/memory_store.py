@@ -201,7 +201,7 @@ class MemoryStore(BaseStore):
             value, draft = values.decode(encoded) if fields else {}, None
             if self.embeddings is not None and (own := cosine.texts_of(value, fields)):
                 texts[at] = own
-            if self.embeddings is None or owner is not None:
+            if fields and (self.embeddings is None or owner is not None):
                 draft = values.draft(path, at, value, fields)
             scope = NO_SESSION if owner is None else scope_of(owner)
             puts[at] = Put(scope, path, values.encode_key(op.key), encoded, _seconds(op.ttl), draft)

@@ -13,7 +13,8 @@ from langgraph_memory.store.values import path_of
 
 def list_namespaces(db: Database, op: ListNamespacesOp) -> list[tuple[str, ...]]:
     start, end = bounds(op.limit, op.offset)
-    conditions, prefix = op.match_conditions or (), ()
+    conditions = [*(op.match_conditions or ())]
+    prefix: tuple[str, ...] = ()
     for condition in conditions:
         path_of(condition.path)
         if condition.match_type == "prefix":

@@ -58,7 +58,8 @@ class Search(NamedTuple):
     def matches(self, db: Database, *columns: str) -> Iterator[Any]:
         """Every matching item, in order: its address, path and tick, and these columns."""
         wanted = (*reading.STORED[:3], *columns, *(["value"] if self.conditions else []))
-        found = reading.scan(db, self.path, self.conditions, tuple(dict.fromkeys(wanted)))
+        expected = EVERY if self.query else self.end or 1
+        found = reading.scan(db, self.path, self.conditions, tuple(dict.fromkeys(wanted)), expected)
         return filter(self.passes, found) if self.conditions else found
 
     def read(self, db: Database, scores: dict[str, float | None]) -> Page:
@@ -99,7 +100,7 @@ def by_words_and_meaning(backend: Backend, search: Search, query: str) -> Page:
 
 
 def _ranking(backend: Backend, path: str, query: str) -> Callable[[int], Scores]:
-    keys, label = reading.sessions(backend.db, path), (labels_of(path) or [None])[-1]
+    keys, label = reading.sessions(backend.db, path), labels_of(path)[-1] if path else None
     alone = reading.count(backend.db, path, _MOST_RANKED_ALONE) < _MOST_RANKED_ALONE
     best = backend.searcher.ranking(keys, query, label, alone=alone)
     return lambda limit: {(keys[each.source], each.position): each.score for each in best(limit)}

@@ -76,6 +76,9 @@ def encode_value(value: object) -> str:
     except (TypeError, ValueError, RecursionError) as error:
         raise InvalidArgumentError(f"an item's value must hold only JSON values: {error}") from None
     checks.text(encoded, "the item's value", VALUE_BYTES)
+    is_flat = "[" not in encoded and encoded.count("{") == 1
+    if is_flat and {*map(type, plain)} <= {str}:
+        return encoded
     level: list[Any] = [plain]
     for _ in range(VALUE_DEPTH):
         if any(not isinstance(k, str) for part in level if isinstance(part, dict) for k in part):
