@@ -256,8 +256,11 @@ class Conversation:
         return {self._thread.digest(checks.text(each, "a message's id")) for each in ids}
 
     def _read(self, turns: int, step: int = 1) -> list[Stored]:
-        expire(self._db, [self._scope.key, *self._reads])  # It masks them in the transcript.
-        return self._thread.recent(self._db, turns, step)
+        found = self._thread.recent(self._db, turns, step)
+        if found and found[0].may_be_stale:
+            expire(self._db, [self._scope.key, *self._reads])
+            return self._thread.recent(self._db, turns, step)
+        return found
 
     aappend = twin(append)
     arecord = twin(record)

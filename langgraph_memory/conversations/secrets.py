@@ -6,6 +6,8 @@ from itertools import pairwise
 SECRET = "[secret]"
 CARD = "[card number]"
 
+_SUSPECT = re.compile(r"[!-~]{16}|[0-9]{3}|://|-----")
+"""Every secret below has one of these, and most messages have none."""
 _PRIVATE_KEY = re.compile(
     r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----"
     # A key that was pasted without its last line ends with its base64.
@@ -47,6 +49,8 @@ _CARD_ISSUERS = re.compile(
 
 def mask_secrets(text: str) -> str:
     """Return the text with a placeholder for each secret. PINs and other short codes stay."""
+    if not _SUSPECT.search(text):
+        return text
     text = _ISSUED.sub(SECRET, _PRIVATE_KEY.sub(SECRET, text))
     text = _NAMED.sub(_mask_named, text)
     text = _IN_URL.sub(lambda found: (found["before"] or found["hook"]) + SECRET, text)

@@ -6,12 +6,13 @@ import time
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Double, Integer, bindparam, func, or_, select
+from sqlalchemy import Connection, Double, Integer, bindparam, exists, func, or_, select
 
 from langgraph_memory.conversations.tables import messages
 from langgraph_memory.ledger.database import Database
 from langgraph_memory.ledger.prepared import Prepared
 from langgraph_memory.memories.rows import pages
+from langgraph_memory.memories.tables import memories
 
 EVERY_TURN = 2**31 - 1
 REMOVED = {"body": None, "shown": None, "due": None, "expires": None, "unpromoted": False}
@@ -38,8 +39,9 @@ _EARLIER_QUESTION = (
     .correlate(None)
     .scalar_subquery()
 )
+_ANY_EXPIRED = exists().where(memories.c.expires <= bindparam("now", type_=Double)).label("stale")
 _RECENT = Prepared(
-    select(messages.c.role, messages.c.body, messages.c.turn, messages.c.shown)
+    select(messages.c.role, messages.c.body, messages.c.turn, messages.c.shown, _ANY_EXPIRED)
     .where(INSIDE, _PRESENT, messages.c.position >= func.coalesce(_EARLIER_QUESTION, 0))
     .order_by(messages.c.position)
 )
@@ -52,6 +54,8 @@ class Stored(NamedTuple):
     body: str
     turn: int
     shown: str | None
+    may_be_stale: bool
+    """Whether the store has an expired memory that is yet to be masked in transcripts."""
 
 
 def _hash(*parts: object) -> str:
