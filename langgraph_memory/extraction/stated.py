@@ -1,6 +1,7 @@
 """Reads the plain relations that people state: "my sister is called", "I work at"."""
 
 from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
 import regex
@@ -52,17 +53,14 @@ _CALLED = (
 )
 _CLAUSE_START = r"(?<=^|[.!?,:] |\n)"
 _ANY_CASE_NAME = rf"(?:{NAME}|\p{{Ll}}{{2,20}}(?=\s*(?:[.,!]|$)))"
-_KIN = [
-    regex.compile(pattern)
-    for pattern in (
-        rf"(?:\b{_MY}|{_CLAUSE_START}){_ROLE}{_CALLED} (?P<name>{_ANY_CASE_NAME})",
-        rf"\b{_MY}(?:\p{{Ll}}{{3,12}} )??{_ROLE}(?: is|,)? (?P<name>{NAME})",
-        rf"{_CLAUSE_START}{_ROLE} is (?P<name>{NAME})",
-        rf"\b(?P<name>{NAME})(?: is|,|,? that['’]?s) {_MY}{_ROLE}(?!['’]s)",
-        rf"\b(?i:I|we)(?i:['’]?ve)? (?:have|got|adopted) an? {_ROLE}"
-        rf"(?:[.,!]* (?i:his|her|its))?{_CALLED} (?P<name>{NAME})",
-    )
-]
+_KIN = (
+    rf"(?:\b{_MY}|{_CLAUSE_START}){_ROLE}{_CALLED} (?P<name>{_ANY_CASE_NAME})",
+    rf"\b{_MY}(?:\p{{Ll}}{{3,12}} )??{_ROLE}(?: is|,)? (?P<name>{NAME})",
+    rf"{_CLAUSE_START}{_ROLE} is (?P<name>{NAME})",
+    rf"\b(?P<name>{NAME})(?: is|,|,? that['’]?s) {_MY}{_ROLE}(?!['’]s)",
+    rf"\b(?i:I|we)(?i:['’]?ve)? (?:have|got|adopted) an? {_ROLE}"
+    rf"(?:[.,!]* (?i:his|her|its))?{_CALLED} (?P<name>{NAME})",
+)
 # Capitalised, but a description: "my wife is Italian".
 _ORIGINS = regex.compile(
     r"(?:\w+(?:ish|ese)|(?:Americ|Mexic|Germ|Kore|Afric|Europe|Itali|Indi|Russi|Canadi|Australi"
@@ -124,11 +122,7 @@ _SUBJECT = (
 )
 _FILLER = r"(?:am|is|are|was|have|has|bin|now|just|also|still|both|really|\w{3,12}(?<!ard|are)ly)"
 _STATEMENTS = [
-    (
-        predicate,
-        kind,
-        regex.compile(rf"(?<={_SUBJECT}[ '’](?:{_FILLER} ){{0,3}})(?:{verb}) ?\b{end}"),
-    )
+    (predicate, kind, rf"(?<={_SUBJECT}[ '’](?:{_FILLER} ){{0,3}})(?:{verb}) ?\b{end}")
     for predicate, verb, end, kind in _VERBS
 ]
 # In a chat, and in some languages, a sentence may leave out its "I".
@@ -177,6 +171,8 @@ _AFTER_OBJECT = regex.compile(
     rf"(?! \p{{Ll}})| (?:{'|'.join(sorted(_PREPOSITIONS))}|and|but|after|since|last|this|\w*day)\b"
 )
 _NO_NOUNS = listed("it this here mine one now today also just all still")
+_compiled = cache(regex.compile)
+"""The largest patterns take a quarter of a second to compile, and most programs never use them."""
 
 
 def relations(text: str, speaker: Entity | None) -> Iterator[Relation]:
@@ -185,7 +181,7 @@ def relations(text: str, speaker: Entity | None) -> Iterator[Relation]:
     if speaker:
         yield from _of_speaker(text, speaker)
     for predicate, kind, pattern in _STATEMENTS:
-        for match in pattern.finditer(text):
+        for match in _compiled(pattern).finditer(text):
             subject = _subject(match, speaker)
             for name in match.captures("object"):
                 if subject and is_name(name) and name.lower().split()[0] not in STOP_WORDS:
@@ -196,7 +192,7 @@ def _of_speaker(text: str, speaker: Entity) -> Iterator[Relation]:
     for match in _MY_NAME.finditer(text):
         if is_name(without_openers(match["name"])) and not _ORIGINS.fullmatch(match["name"]):
             yield Relation(speaker, "is_called", Entity(name=match["name"], type="Name"))
-    for match in (match for pattern in _KIN for match in pattern.finditer(text)):
+    for match in (match for pattern in _KIN for match in _compiled(pattern).finditer(text)):
         name, role = without_openers(match["name"]), _role(match)
         describes = _ORIGINS.fullmatch(name) and f"is {name}" in match[0] and "name" not in match[0]
         if name and is_name(name) and not describes:
