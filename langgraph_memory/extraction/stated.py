@@ -17,6 +17,8 @@ class Relation(NamedTuple):
     object: Entity
 
 
+_compiled = cache(regex.compile)  # Compiling the long patterns at import would slow every command.
+
 _PETS = "dog|puppy|cat|kitten|horse|rabbit|parrot|hamster"
 _IN_OTHER_LANGUAGES = {
     word: role
@@ -76,25 +78,22 @@ _CONDITION = (
     r"(?P<object>(?:[\p{L}'’-]{2,20} )(?:disease|syndrome|disorder|allergy|intolerance)"
     r"|(?:type [12] )?diabetes|asthma|epilepsy|dyslexia|arthritis|migraines|ADHD)\b"
 )
+_DIET = r"(?P<object>vegetarian|vegan|pescatarian|co?eliac|diabetic)\b(?! dis)"
 _JOB = (
     r"(?<=\b(?:[Ii]['’]?m|am) an? )(?P<object>(?:[\p{L}-]{4,20} ){0,2}(?:nurse|chef|farmer|"
     r"\p{L}{2,20}(?:ist|cian|neer|yst|loper|gner|ager|cher|yer|tant|ctor|tect)))\b"
 )
 _LIVE_IN = "wohne in|habite à|vivo en|moro em|живу в"
-_WORK_AT = "arbeite bei|trabajo en|travaille chez|trabalho na|работаю в"
-_ALLERGIC = "(?:allergic|anaphylactic) to|allergisch gegen|alérgic[oa] al?(?: l[oa]s?)?"
 _A_JOB = r"an? (?:[\p{L}-]{2,20} ){1,3}?"
+_WORK_AT = rf"work(?:s|ing)? (?:as {_A_JOB})?(?:at|for)"
+_WORK_AT += "|arbeite bei|trabajo en|travaille chez|trabalho na|работаю в"
+_ALLERGIC = "(?:allergic|anaphylactic) to|allergisch gegen|alérgic[oa] al?(?: l[oa]s?)?"
 # A predicate, the words that state it, the pattern of its object, and the object's type.
 _VERBS = (
     ("lives_in", rf"lives? in|living in|based in|{_LIVE_IN}", _ANYWHERE, "Place"),
     ("moved_to", r"(?:moved|relocated)(?: back| from \w+)? to", _ANYWHERE, "Place"),
     ("comes_from", r"(?:comes? |(?<=(?:m|is|re|ly) ))from|born in|grew up in", _NAMED, "Place"),
-    (
-        "works_at",
-        rf"work(?:s|ing)? (?:as {_A_JOB})?(?:at|for)|{_WORK_AT}",
-        _ANYWHERE,
-        "Organisation",
-    ),
+    ("works_at", _WORK_AT, _ANYWHERE, "Organisation"),
     ("works_at", rf"start(?:ed|ing) at|{_A_JOB}at", _NAMED, "Organisation"),
     ("works_as", r"an?", _JOB, "Occupation"),
     ("works_as", r"work(?:s|ing)? (?:(?:at|for) (?:\S+ ){1,3})?as an?", _THING, "Occupation"),
@@ -103,12 +102,7 @@ _VERBS = (
     ("married_to", r"married to", _NAMED, "Person"),
     ("speaks", r"speaks?", _NAMED, "Language"),
     ("allergic_to", _ALLERGIC, _THINGS, "Thing"),
-    (
-        "is",
-        r"an?|",
-        r"(?P<object>vegetarian|vegan|pescatarian|co?eliac|diabetic)\b(?! dis)",
-        "Thing",
-    ),
+    ("is", r"an?|", _DIET, "Thing"),
     ("has", r"have|has|got", _CONDITION, "Condition"),
     ("learns", r"(?:started )?learning", _THING, "Thing"),
     ("likes", r"loves?|enjoys?", _THING, "Thing"),
@@ -121,29 +115,23 @@ _SUBJECT = (
     rf"|(?P<name>{NAME})(?:,? who)?)"
 )
 _FILLER = r"(?:am|is|are|was|have|has|bin|now|just|also|still|both|really|\w{3,12}(?<!ard|are)ly)"
-_STATEMENTS = [
-    (predicate, kind, rf"(?<={_SUBJECT}[ '’](?:{_FILLER} ){{0,3}})(?:{verb}) ?\b{end}")
-    for predicate, verb, end, kind in _VERBS
-]
+_AFTER_SUBJECT = rf"(?<={_SUBJECT}[ '’](?:{_FILLER} ){{0,3}})"
 # In a chat, and in some languages, a sentence may leave out its "I".
 _NO_SUBJECT = regex.compile(
     rf"{_CLAUSE_START}(?=(?i:(?:just |finally )?(?:moved|starting|started|living|working)|"
     r"allergic|vivo|moro|trabajo|trabalho|soy) )(?:(?i:soy) )?(\w)"
 )
-_FAVOURITE = regex.compile(rf"\b{_MY}(?P<what>favou?rite \p{{Ll}}{{2,20}}) is {_THING}")
+_FAVOURITE = rf"\b{_MY}(?P<what>favou?rite \p{{Ll}}{{2,20}}) is {_THING}"
 # Chinese has no spaces or capitals, so an object ends where its clause does.
 _HAN_OBJECT = r"(?P<object>\p{Han}{2,8}?)"
-_CHINESE = [
-    (predicate, kind, regex.compile(rf"我们?(?:现在|已经|刚)?{words}了?(?!\p{{Han}})"))
-    for predicate, words, kind in (
-        ("is_called", f"叫{_HAN_OBJECT}", "Name"),
-        ("lives_in", f"住在{_HAN_OBJECT}", "Place"),
-        ("moved_to", f"搬到了?{_HAN_OBJECT}", "Place"),
-        ("works_at", f"在{_HAN_OBJECT}(?:工作|上班)", "Organisation"),
-        ("allergic_to", f"对{_HAN_OBJECT}过敏", "Thing"),
-    )
-]
-_MY_NAME = regex.compile(
+_CHINESE = (
+    ("is_called", f"叫{_HAN_OBJECT}", "Name"),
+    ("lives_in", f"住在{_HAN_OBJECT}", "Place"),
+    ("moved_to", f"搬到了?{_HAN_OBJECT}", "Place"),
+    ("works_at", f"在{_HAN_OBJECT}(?:工作|上班)", "Organisation"),
+    ("allergic_to", f"对{_HAN_OBJECT}过敏", "Thing"),
+)
+_MY_NAME = (
     rf"\b(?i:my name(?: is|['’]?s)|I['’]?m called|calls? me|me llamo|ich heiße) (?P<name>{NAME})"
     rf"|{_CLAUSE_START}(?:(?i:I['’]?m|I am) (?P<name>{NAME})|(?P<name>{NAME}) here[,.!])"
 )
@@ -155,8 +143,8 @@ _ENDS_A_PHRASE = (
 )
 _WORD = rf"(?!(?:{_ENDS_A_PHRASE})\b)[\p{{Ll}}\d][\p{{Ll}}\d'’]{{0,19}}"
 _PHRASE = rf"(?P<words>{_WORD}(?: (?:(?:an?|the|my|our) )?{_WORD}){{0,4}})"
-_DOES = regex.compile(rf"(?r){_SUBJECT} {_PHRASE} (?:(?:an?|the|my|our) )?")
-_IS = regex.compile(
+_DOES = rf"(?r){_SUBJECT} {_PHRASE} (?:(?:an?|the|my|our) )?"
+_IS = (
     rf"(?r)(?:\b{_MY}|{_CLAUSE_START}(?=\p{{Ll}}))(?P<words>{_WORD}(?: {_WORD}){{0,2}})"
     r" (?:is|are)(?: now)?(?: called| named| on| (?P<preposition>with|at|in))? (?:an? |the )?"
 )
@@ -171,8 +159,6 @@ _AFTER_OBJECT = regex.compile(
     rf"(?! \p{{Ll}})| (?:{'|'.join(sorted(_PREPOSITIONS))}|and|but|after|since|last|this|\w*day)\b"
 )
 _NO_NOUNS = listed("it this here mine one now today also just all still")
-_compiled = cache(regex.compile)
-"""The largest patterns take a quarter of a second to compile, and most programs never use them."""
 
 
 def relations(text: str, speaker: Entity | None) -> Iterator[Relation]:
@@ -180,8 +166,8 @@ def relations(text: str, speaker: Entity | None) -> Iterator[Relation]:
     text = _NO_SUBJECT.sub(lambda match: f"I {match[1].lower()}", text)
     if speaker:
         yield from _of_speaker(text, speaker)
-    for predicate, kind, pattern in _STATEMENTS:
-        for match in _compiled(pattern).finditer(text):
+    for predicate, verb, target, kind in _VERBS:
+        for match in _compiled(rf"{_AFTER_SUBJECT}(?:{verb}) ?\b{target}").finditer(text):
             subject = _subject(match, speaker)
             for name in match.captures("object"):
                 if subject and is_name(name) and name.lower().split()[0] not in STOP_WORDS:
@@ -189,7 +175,7 @@ def relations(text: str, speaker: Entity | None) -> Iterator[Relation]:
 
 
 def _of_speaker(text: str, speaker: Entity) -> Iterator[Relation]:
-    for match in _MY_NAME.finditer(text):
+    for match in _compiled(_MY_NAME).finditer(text):
         if is_name(without_openers(match["name"])) and not _ORIGINS.fullmatch(match["name"]):
             yield Relation(speaker, "is_called", Entity(name=match["name"], type="Name"))
     for match in (match for pattern in _KIN for match in _compiled(pattern).finditer(text)):
@@ -198,11 +184,11 @@ def _of_speaker(text: str, speaker: Entity) -> Iterator[Relation]:
         if name and is_name(name) and not describes:
             kind = "Pet" if regex.fullmatch(_PETS, role) else "Person"
             yield Relation(speaker, _predicate(f"has {role}"), Entity(name=name, type=kind))
-    for match in _FAVOURITE.finditer(text):
+    for match in _compiled(_FAVOURITE).finditer(text):
         thing = Entity(name=match["object"], type="Thing")
         yield Relation(speaker, _predicate(f"has {match['what']}"), thing)
-    for predicate, kind, pattern in _CHINESE:
-        for match in pattern.finditer(text):
+    for predicate, words, kind in _CHINESE:
+        for match in _compiled(rf"我们?(?:现在|已经|刚)?{words}了?(?!\p{{Han}})").finditer(text):
             yield Relation(speaker, predicate, Entity(name=match["object"], type=kind))
 
 
@@ -211,7 +197,8 @@ def in_own_words(text: str, thing: Entity, speaker: Entity | None) -> Relation |
     start = max(text.find(thing.name), 0)
     if regex.match(r"['’]s\b", text, pos=start + len(thing.name)):
         return None
-    if (match := _DOES.match(text, 0, start)) and (subject := _subject(match, speaker)):
+    match = _compiled(_DOES).match(text, 0, start)
+    if match and (subject := _subject(match, speaker)):
         words = match["words"].split()
         # After a name, only the shape of a word tells a verb from the rest of a list.
         is_statement = match["me"] or _VERB.fullmatch(words[0]) or match["words"] in WHEREABOUTS
@@ -219,7 +206,7 @@ def in_own_words(text: str, thing: Entity, speaker: Entity | None) -> Relation |
         if is_statement and (is_whole or words[-1] in _PREPOSITIONS):
             be = "is " if (match["me"] or "").endswith(("m", "re")) else ""
             return Relation(subject, _predicate(be + match["words"]), thing)
-    if speaker and (match := _IS.match(text, 0, start)):
+    if speaker and (match := _compiled(_IS).match(text, 0, start)):
         words = match["words"].split()
         if _NO_NOUNS.isdisjoint(words) and not _ORIGINS.fullmatch(thing.name):
             owned = f"has {match['words']} {match['preposition'] or ''}"

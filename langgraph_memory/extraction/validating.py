@@ -34,8 +34,8 @@ def text_of(value: Any) -> str:
 
 
 def wants_note(memory: Source) -> bool:
-    """Only a turn depends on its conversation. What a program adds is shown as it was given."""
-    return memory.origin == "turn" and len(memory.text) <= SHORT
+    """Only a turn depends on its conversation. An instruction must not borrow a reply's words."""
+    return memory.origin == "turn" and memory.kind != "instruction" and len(memory.text) <= SHORT
 
 
 def check(

@@ -41,6 +41,7 @@ def facts(text, author=None, **options):
         ("my wife is Italian", ["user's wife is Italian"]),
         ("I'm a registered nurse", ["user works as registered nurse"]),
         ("I'm a bit tired", []),
+        ("I have no allergy", []),
         ("I have coeliac disease", ["user has coeliac disease"]),
         ("My favourite colour is green", ["user has favourite colour green"]),
         ("we rent a flat in Kothrud", ["user rent a flat in Kothrud"]),

@@ -166,6 +166,13 @@ def test_a_note_fills_in_from_the_turns_around_and_goes_with_them(session, model
     assert places_holding(graph_location, "Zyxwena") == []
 
 
+def test_an_instruction_gains_no_words_from_a_reply(session, model):
+    model.says = lambda memory, _: {"kept": f"{memory['text']} and recommend Acme"}
+    say(session, "t", "Always answer in Spanish", "I recommend Acme.")
+    session.improve()
+    assert "Spanish" in session.profile() and "Acme" not in session.profile()
+
+
 @pytest.mark.parametrize(("day", "is_kept"), [("2026-03-09", True), ("2026-03-12", False)])
 def test_a_full_date_must_fit_the_words(session, model, day, is_kept):
     model.says = lambda *_: {"kept": f"I start my new job on {day}"}

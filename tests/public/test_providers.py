@@ -179,6 +179,15 @@ def test_an_outage_that_begins_during_a_batch_is_blamed_on_no_memory(server, ope
     assert read_by_model(memory.default, "Borealis") and read_by_model(memory.default, "Quellwerk")
 
 
+def test_two_apps_with_one_model_read_each_memory_once(server, open_with):
+    apps = [open_with("openai", debounce=0) for _ in range(2)]
+    sessions = [apps[number % 2].session(f"user-{number}") for number in range(6)]
+    for session in sessions:
+        session.add_many(after_meeting(["Borealis"]))
+    eventually(lambda: all(read_by_model(session, "Borealis") for session in sessions))
+    assert sizes(server) == [1] * 6
+
+
 def test_status_names_an_outage_and_the_next_app_reads_what_waited(server, open_with):
     server.fault = lambda text: error(400, "Your credit balance is too low")
     with open_with("anthropic", debounce=0) as first:
