@@ -68,6 +68,7 @@ def _serve_until_stopped(run: Run, host: str, port: int, names: Sequence[str] = 
     except OSError as error:
         raise LangGraphMemoryError(f"cannot listen on {host}: {error.strerror}") from None
     run.closing.enter_context(listener)
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Not every event loop sets it.
     memory = run.memory(create=True, background=True)
     _check_embedder(run)
     application = create_app(memory, allowed_hosts=[host, *names])

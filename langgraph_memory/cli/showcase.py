@@ -18,7 +18,7 @@ def fill(memory: Memory) -> None:
     for name, text in data["documents"].items():
         memory.shared.ingest(text.encode(), name=name)
     for name, user in data["users"].items():
-        session = memory.session(f"demo-{name}")
+        session = memory.session(name)
         for days, text in user["memories"]:
             session.add(text, at=datetime.now(UTC) - timedelta(days=days))
         session.add_many({"text": text, "pinned": True} for text in user.get("pinned", ()))

@@ -1,6 +1,9 @@
 """The routes that look after the whole store. All but `/me` need an admin token."""
 
+from datetime import datetime
+
 from fastapi import APIRouter
+from pydantic import BaseModel
 
 from langgraph_memory.errors import without_secrets
 from langgraph_memory.server.access import Caller, WholeStore
@@ -10,6 +13,11 @@ from langgraph_memory.tokens import Token
 from langgraph_memory.types import Status
 
 router = APIRouter(tags=["The store"])
+
+
+class SessionSummary(BaseModel):
+    id: str
+    last_memory_at: datetime | None
 
 
 class NewToken(Body):
@@ -34,9 +42,13 @@ async def me(token: Caller) -> Token:
 @router.get("/sessions")
 def sessions(
     memory: WholeStore, prefix: str = "", limit: Limit = 100, after: After = None
-) -> list[str]:
-    """The ids of the sessions that hold anything, in order."""
-    return memory.sessions(prefix=prefix, limit=limit, after=after)
+) -> list[SessionSummary]:
+    """The sessions that hold anything, in the order of their ids."""
+    found = []
+    for id in memory.sessions(prefix=prefix, limit=limit, after=after):
+        newest = memory.session(id).list(limit=1, newest_first=True)
+        found.append(SessionSummary(id=id, last_memory_at=newest[0].at if newest else None))
+    return found
 
 
 @router.get("/status")

@@ -33,6 +33,12 @@ class NewMessages(Body):
     """When they were said, in ISO 8601. By default now."""
 
 
+class Thread(BaseModel):
+    id: str
+    preview: str
+    """The start of the user's last message."""
+
+
 class Message(BaseModel):
     id: str | None
     role: str
@@ -67,9 +73,14 @@ def context(session: ChosenSession, body: Turn) -> Context:
 
 
 @router.get("/threads")
-def threads(session: ChosenSession, limit: Limit = 100, after: After = None) -> list[str]:
-    """The ids of the threads that have a transcript, in order."""
-    return [each for each in session.threads() if each > (after or "")][:limit]
+def threads(session: ChosenSession, limit: Limit = 100, after: After = None) -> list[Thread]:
+    """The threads that have a transcript, in the order of their ids."""
+    found = []
+    for id in [each for each in session.threads() if each > (after or "")][:limit]:
+        last_turn = session.conversation(id).window(1)
+        question = next((each.text for each in last_turn if each.type == "human"), "")
+        found.append(Thread(id=id, preview=question[:200]))
+    return found
 
 
 @router.post("/messages")

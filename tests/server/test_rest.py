@@ -91,7 +91,7 @@ def test_messages_are_recorded_once_and_cleared_with_their_memories(api, memory,
     ]
     body, thread = {"thread_id": "a/b?c", "messages": turn}, {"thread_id": "a/b?c"}
     assert [ok(api.post("/v1/messages", json=body))["added"] for _ in range(2)] == [2, 0]
-    assert ok(api.get("/v1/threads")) == ["a/b?c"]
+    assert ok(api.get("/v1/threads")) == [{"id": "a/b?c", "preview": "I keep bees in Leeds"}]
     last = ok(api.get("/v1/messages", params=thread | {"limit": 1}))
     first = ok(api.get("/v1/messages", params=thread | {"before": last["earlier"]}))
     assert [each["role"] for each in first["messages"] + last["messages"]] == ["user", "assistant"]
@@ -146,7 +146,7 @@ def test_an_admin_names_the_session(admin, memory, user):
         ok(admin.post("/v1/memories", params={"session": name}, json={"text": "Mine"}))
         assert memory.session(name).count() == 1
     page = {"prefix": user, "after": f"{user}/a b"}
-    assert ok(admin.get("/v1/sessions", params=page)) == [f"{user}/é"]
+    assert [each["id"] for each in ok(admin.get("/v1/sessions", params=page))] == [f"{user}/é"]
     shared = ok(admin.post("/v1/memories?space=shared", json={"text": "Ours"}))
     assert memory.shared.delete(shared["id"]) == 1
     assert memory.default.count() == 0

@@ -19,11 +19,17 @@ function reasons(hit, scale) {
   }));
 }
 
+/** The exact text, with a hanging indent for each memory and all else dimmed. */
+function prompt(text) {
+  const line = (each) => h(`span.${/^(- |  )/.test(each) ? "memory" : "muted"}`, {}, each);
+  return h("pre.prompt", {}, text.split(/(?<=\n)/).map(line));
+}
+
 function block(title, explanation, text, hits) {
   const scale = Math.max(1e-9, ...hits.flatMap((hit) => Object.values(hit.signals)));
   const rows = hits.map((hit) => h("li", {}, describe(hit), reasons(hit, scale)));
-  return h("div.columns", {},
-    card(title, explanation, h("pre.prompt", {}, text)),
+  return h("div.columns.context", {},
+    card(title, explanation, prompt(text)),
     card("Why each line is there", "The memories behind it, and what put them there.", h("ul.rows", {}, rows)));
 }
 

@@ -1,9 +1,9 @@
 // A session's documents: upload, list and remove.
 
 import { count, h, icon } from "./dom.js";
-import { button, confirm, dialog, empty, field, iconButton, loaded, paged, toast } from "./ui.js";
+import { button, confirm, dialog, empty, field, href, iconButton, loaded, paged, toast } from "./ui.js";
 
-export function documents(api) {
+export function documents(api, place) {
   async function remove(name) {
     const done = await confirm({
       title: "Remove this document?",
@@ -33,7 +33,7 @@ export function documents(api) {
   const row = ({ name, passages }) => h("li.centred", {},
     icon("file"),
     h("span.grow.name", { dir: "auto" }, name),
-    h("span.muted", {}, count(passages, "passage")),
+    h("a.link", { href: href({ ...place, tab: "memories", source: name }) }, count(passages, "passage")),
     iconButton("trash", "Remove", () => remove(name)));
   const list = loaded(() => paged(
     (limit, last) => api.get("documents", { limit, after: last?.name }),

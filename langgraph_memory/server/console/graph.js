@@ -1,18 +1,23 @@
 // A session's facts, as a list and as a sketch of their entities. The full page is a download.
 
 import { count, fill, h, svg } from "./dom.js";
-import { button, card, empty, loaded, searchBox } from "./ui.js";
+import { badge, button, card, empty, loaded, searchBox } from "./ui.js";
 
 const MOST_FACTS = 200;
 const MOST_DRAWN = 30;
 const [WIDTH, HEIGHT, MARGIN] = [640, 460, 50];
 
+/** Each fact once, as `[subject, relation, object, isEarlier]`, with the current ones first. */
 function factsOf({ nodes, edges }) {
   const names = new Map(nodes.filter((node) => node.type === "Entity").map((node) => [node.id, node.label]));
-  const facts = edges
-    .filter((edge) => names.has(edge.source) && names.has(edge.target))
-    .map((edge) => [names.get(edge.source), edge.label.replaceAll("_", " "), names.get(edge.target)]);
-  return [...new Map(facts.map((fact) => [JSON.stringify(fact), fact])).values()];
+  const facts = new Map();
+  for (const { source, label, target, properties } of edges) {
+    if (!names.has(source) || !names.has(target)) continue;
+    const words = [names.get(source), label.replaceAll("_", " "), names.get(target)];
+    const key = JSON.stringify(words);
+    if (!facts.has(key) || !properties.superseded_by) facts.set(key, [...words, Boolean(properties.superseded_by)]);
+  }
+  return [...facts.values()].sort((a, b) => a[3] - b[3]);
 }
 
 /** Place the entities: all repel each other, facts pull like springs, and the frame holds them. */
@@ -22,7 +27,7 @@ function layOut(facts) {
     const [angle, radius] = [index * 2.4, 30 * Math.sqrt(index + 1)];
     return [name, { x: WIDTH / 2 + radius * Math.cos(angle), y: HEIGHT / 2 + radius * Math.sin(angle) }];
   }));
-  const spacing = Math.min(150, 0.6 * Math.sqrt((WIDTH * HEIGHT) / names.length));
+  const spacing = Math.min(150, 0.8 * Math.sqrt((WIDTH * HEIGHT) / names.length));
   const links = facts.map(([from, , to]) => [points.get(from), points.get(to)]);
   for (let step = 20; step > 0.2; step *= 0.98) {
     for (const point of points.values()) {
@@ -47,9 +52,10 @@ function layOut(facts) {
 
 function sketch(facts, choose) {
   const points = layOut(facts);
-  const lines = facts.map(([from, relation, to]) => {
+  const lines = facts.map(([from, relation, to, isEarlier]) => {
     const [a, b] = [points.get(from), points.get(to)];
-    return svg("line", { x1: a.x, y1: a.y, x2: b.x, y2: b.y }, svg("title", {}, `${from} ${relation} ${to}`));
+    const attributes = { x1: a.x, y1: a.y, x2: b.x, y2: b.y, class: isEarlier && "earlier" };
+    return svg("line", attributes, svg("title", {}, `${from} ${relation} ${to}`));
   });
   const dots = [...points].map(([name, { x, y }]) => {
     const radius = Math.min(14, 5 + facts.filter(([from, , to]) => name === from || name === to).length);
@@ -75,9 +81,10 @@ export function graph(api) {
       draw();
     };
     function draw() {
-      const found = facts.filter((fact) => fact.join(" ").toLowerCase().includes(query.value.toLowerCase()));
-      const row = ([from, relation, to]) =>
-        h("li", {}, h("p.text", {}, h("bdi", {}, from), h("bdi.muted", {}, ` ${relation} `), h("bdi", {}, to)));
+      const found = facts.filter((fact) => fact.slice(0, 3).join(" ").toLowerCase().includes(query.value.toLowerCase()));
+      const row = ([from, relation, to, isEarlier]) => h("li", {},
+        h("p.text.grow", {}, h("bdi", {}, from), h("bdi.muted", {}, ` ${relation} `), h("bdi", {}, to)),
+        isEarlier && badge("earlier", "warn"));
       const rest = found.length > MOST_DRAWN ? `The first ${MOST_DRAWN} facts are drawn. ` : "";
       fill(view,
         card("Entities", `${rest}Click one to see its facts.`, sketch(found.slice(0, MOST_DRAWN), choose)),

@@ -26,7 +26,7 @@ function signOut(problem) {
   token.forget();
   me = null;
   for (const open of document.querySelectorAll("dialog")) open.close();
-  const input = h("input", { type: "password", required: true, pattern: "\\s*[\\w\\-]+\\s*", placeholder: "lgm_…" });
+  const input = h("input", { type: "password", autocomplete: "current-password", required: true, pattern: "\\s*[\\w\\-]+\\s*", placeholder: "lgm_…" });
   function onsubmit(event) {
     event.preventDefault();
     token.set(input.value.trim());
@@ -66,7 +66,7 @@ function show() {
   fill(app, h("div.frame", {}, sidebar(place.space === "shared" ? "shared" : page), main));
   const tab = main.querySelector(".tabs [aria-current]");
   ((wasOnTabs && tab) || main).focus({ preventScroll: true });
-  tab?.scrollIntoView({ block: "nearest", inline: "center" });
+  scrollTo(0, 0);
 }
 
 function start() {
@@ -85,4 +85,5 @@ function start() {
 
 addEventListener("hashchange", show);
 addEventListener("token-refused", () => signOut("That token is unknown or revoked."));
+addEventListener("erased-self", () => signOut());
 start();

@@ -6,6 +6,15 @@ import { describe } from "./record.js";
 import { button, confirm, dialog, empty, field, iconButton, loaded, paged, removeRow, searchBox, toast } from "./ui.js";
 
 const KINDS = ["fact", "instruction", "request", "chatter", "passage"];
+const FILTERS = {
+  kind: "Kind",
+  node_set: "Label",
+  author: "Author",
+  thread_id: "Thread",
+  source: "Document",
+  since: "From",
+  until: "To",
+};
 
 function textArea(text = "") {
   return h("textarea", { rows: 5, required: true, autofocus: true, dir: "auto" }, text);
@@ -83,25 +92,25 @@ function row(api, record, recount) {
   return draw();
 }
 
-export function memories(api) {
+export function memories(api, place) {
   const query = searchBox("Search by words or meaning", () => refresh(true));
   const inputs = {
     kind: h("select", {}, h("option", { value: "" }, "Any"), KINDS.map((kind) => h("option", {}, kind))),
     node_set: h("input"),
     author: h("input"),
     thread_id: h("input"),
+    source: h("input", { value: place.source }),
     since: h("input", { type: "date" }),
     until: h("input", { type: "date" }),
   };
-  const labels = { kind: "Kind", node_set: "Label", author: "Author", thread_id: "Thread", since: "From", until: "To" };
   const filters = () =>
     Object.fromEntries(parameters(Object.fromEntries(Object.entries(inputs).map(([name, input]) => [name, input.value]))));
-  const panel = h("div.filters", { hidden: true, onchange: () => refresh(true) },
-    Object.entries(inputs).map(([name, input]) => field(labels[name], input)));
+  const panel = h("div.filters", { hidden: !place.source, onchange: () => refresh(true) },
+    Object.entries(inputs).map(([name, input]) => field(FILTERS[name], input)));
   const toggle = button("Filters", () => {
     panel.hidden = !panel.hidden;
     toggle.ariaExpanded = String(!panel.hidden);
-  }, "plain", { "aria-expanded": "false" });
+  }, "plain", { "aria-expanded": String(!panel.hidden) });
 
   const nothing = () => empty("search", "Nothing matches", "Try other words, or fewer filters.");
   const list = loaded(async () => {
@@ -122,7 +131,7 @@ export function memories(api) {
 
   async function refresh(listToo) {
     const active = Object.keys(filters()).length;
-    fill(toggle, "Filters", active > 0 && ` (${active})`);
+    fill(toggle, active ? `Filters (${active})` : "Filters");
     if (listToo) list.reload();
     if (query.value.trim()) return fill(total, "Best matches first");
     // If this fails then so does the list, which shows why.

@@ -43,7 +43,8 @@ export function session(me, place) {
     });
     if (!erased) return;
     toast("Erased.");
-    location.hash = href({ page: "users" });
+    if (me.admin) location.hash = href({ page: "users" });
+    else dispatchEvent(new Event("erased-self"));
   }
 
   return [
@@ -51,6 +52,6 @@ export function session(me, place) {
       button("Export", () => api.download("export", "memory.jsonl")),
       button("Erase", erase, "caution")),
     h("nav.tabs", { "aria-label": "Sections" }, names.map(tab)),
-    TABS[current][1](api, { ...whose, tab: current, thread: place.thread }),
+    TABS[current][1](api, { ...whose, tab: current, thread: place.thread, source: place.source }),
   ];
 }

@@ -62,10 +62,13 @@ function transcript(api, { thread, ...list }) {
 
 export function threads(api, place) {
   if (place.thread) return transcript(api, place);
-  const row = (thread) => h("li.linked", {},
-    h("a", { href: href({ ...place, thread }) }, icon("chat"), h("span.grow.name", { dir: "auto" }, thread), icon("next")));
+  const row = ({ id, preview }) => h("li.linked", {},
+    h("a", { href: href({ ...place, thread: id }) },
+      icon("chat"),
+      h("div.grow", {}, h("p.name", { dir: "auto" }, id), h("p.muted.one-line", { dir: "auto" }, preview)),
+      icon("next")));
   return h("section.card.flush", {}, loaded(() => paged(
-    (limit, after) => api.get("threads", { limit, after }),
+    (limit, last) => api.get("threads", { limit, after: last?.id }),
     row,
     empty("chat", "No threads yet", "An agent with automatic memory records its conversations here."),
   )));

@@ -1,18 +1,18 @@
 // The list of users.
 
-import { h, icon } from "./dom.js";
+import { day, h, icon } from "./dom.js";
 import { empty, heading, href, loaded, paged, searchBox } from "./ui.js";
 
-function row(id) {
+function row({ id, last_memory_at: last }) {
   const initial = h("span.avatar", { "aria-hidden": "true" }, [...id.trim()][0].toUpperCase());
   const name = h("span.grow.name", { dir: "auto" }, id);
-  return h("li.linked", {}, h("a", { href: href({ session: id }) }, initial, name, icon("next")));
+  return h("li.linked", {}, h("a", { href: href({ session: id }) }, initial, name, last && h("span.detail", {}, "Last memory ", day(last)), icon("next")));
 }
 
 export function users(api) {
   const prefix = searchBox("Find a user by the start of their id", () => list.reload());
   const list = loaded(() => paged(
-    (limit, after) => api.get("sessions", { prefix: prefix.value, limit, after }),
+    (limit, last) => api.get("sessions", { prefix: prefix.value, limit, after: last?.id }),
     row,
     prefix.value
       ? empty("search", "No user's id begins like that", "Upper and lower case differ.")
@@ -20,7 +20,7 @@ export function users(api) {
   ));
   const oneUser = h("a.button.plain", { href: href({ space: "default" }) }, "Default session");
   return [
-    heading("Users", "Everyone whom this store remembers something about.", oneUser),
+    heading("Users", "Choose one to see and correct their memory.", oneUser),
     h("div.toolbar", {}, prefix),
     h("section.card.flush", {}, list),
   ];
