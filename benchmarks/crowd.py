@@ -47,6 +47,8 @@ class Figures(NamedTuple):
     session_bytes: float
     memory_bytes: float
     asked_bytes: float
+    turn_bytes: float
+    """Of a recorded message and its reply."""
 
 
 def _measure(run: Run, location: str, sessions: int, further: int) -> Figures:
@@ -76,6 +78,11 @@ def _measure(run: Run, location: str, sessions: int, further: int) -> Figures:
         for name in grown:
             memory.session(name).ask("What happened?", only_context=True)
         asked = room(location)
+        for turn in range(further // 5):
+            said = [("user", next(fresh)), ("assistant", next(fresh))]
+            memory.session(turn % len(grown)).conversation("chat").append(said)
+        memory.flush()
+        chatted = room(location)
     return Figures(
         sessions / seconds,
         megabytes,
@@ -83,12 +90,13 @@ def _measure(run: Run, location: str, sessions: int, further: int) -> Figures:
         (many.size - few.size) / sessions,
         (full.size - many.size) / further,
         (asked.size - many.size) / further,
+        (chatted.size - asked.size) / (further // 5),
     )
 
 
 def section(run: Run) -> list[str]:
-    sessions, further = run.size((10_000, 10_000), (400, 1_000))
-    found, rows = [], []
+    sessions, further = run.size((10_000, 5_000), (400, 1_000))
+    found, rows, sizes = [], [], []
     for place in run.places():
         with run.location(place) as location:
             each = _measure(run, location, sessions, further)
@@ -104,9 +112,13 @@ def section(run: Run) -> list[str]:
             Target(f"{place}: the worker's RSS", each.megabytes[-1], "≤", 600, "MB"),
         ]
         rows.append([f"{place}: the worker's RSS, MB", *each.megabytes])
+        sizes.append([place, *(size / 1e3 for size in each[3:])])
     head = [f"{sessions * (n + 1) // ROUNDS:,}" for n in range(ROUNDS)]
     return [
         targets(*found),
         f"With {sessions:,} sessions, one worker and no model, on {texts.source(run.data)}:",
         table(["Sessions", *head], rows),
+        table(
+            ["kB", "A session", "A memory", "The same, once asked", "A turn and its reply"], sizes
+        ),
     ]

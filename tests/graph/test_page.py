@@ -175,6 +175,27 @@ def test_a_memory_with_no_entity_still_shows(show):
 
 
 @pytest.mark.servers
+def test_the_user_is_at_the_centre_and_no_label_covers_another(show):
+    names = ["user", *(f"{'Long name ' * (n % 3)}{n}" for n in range(80))]
+    old = {"superseded_by": "a later memory"}
+    graph = Graph(
+        nodes=[Node(id=name, label=name, type="Entity") for name in names],
+        edges=[
+            Edge(source="user", target=names[1], label="lives_in", properties=old),
+            *(Edge(source="user", target=name, label="works_at") for name in names[2:40]),
+            *(Edge(source="user", target=name, label="mentions") for name in names[30:]),
+        ],
+    )
+    page = show(Cluster("kim", False, graph), Cluster("shared", True, Graph()))
+    drawn = page.evaluate("nodes.map(({x, y, caption, box}) => ({x, y, caption, ...box}))")
+    assert (drawn[0]["x"], drawn[0]["y"]) == (0, 0)
+    assert [drawn[n]["caption"] for n in (1, 35, 50)] == ["lives in (earlier)", "works at", ""]
+    for upper, lower in combinations(sorted(drawn, key=lambda node: node["y"]), 2):
+        beside = abs(upper["x"] - lower["x"]) + 1 >= (upper["width"] + lower["width"]) / 2
+        assert beside or upper["y"] + upper["below"] <= lower["y"] - lower["above"] + 1
+
+
+@pytest.mark.servers
 def test_an_empty_graph_says_so(show):
     for clusters in ([], [Cluster("kim", False, Graph()), Cluster("shared", True, Graph())]):
         assert "The graph is empty" in show(*clusters).inner_text("#status")

@@ -98,6 +98,7 @@ def _environment(folder, model):
     return {
         "PATH": os.environ["PATH"],
         "HOME": str(Path.home()),
+        "PYTHONPATH": str(Path(__file__).parents[2]),
         "HF_HUB_OFFLINE": "1",
         "ORT_DISABLE_TELEMETRY": "1",
         "TELEMETRY_DISABLED": "1",

@@ -3,8 +3,9 @@
 import re
 import threading
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from types import SimpleNamespace
+from urllib.parse import urlsplit
 
 import psutil
 import pytest
@@ -144,11 +145,12 @@ def test_sigterm_lets_a_worker_finish_its_batch(cluster, user):
     assert worker.pid not in listed(cluster)
 
 
-def test_a_launched_worker_ends_when_its_database_is_dropped():
-    with ExitStack() as pooler:
-        with new_database() as direct:
-            memory = Memory(pooler.enter_context(pooled(direct)), debounce=600, max_delay=600)
-            memory.default.add("Tea, no sugar")
-            worker = psutil.Process(eventually(lambda: memory.status().worker).pid)
-        eventually(lambda: not worker.is_running())
-        memory.close()
+def test_a_launched_worker_takes_what_libpq_takes_and_ends_when_its_database_is_dropped():
+    with new_database() as url:
+        host = urlsplit(url).netloc.partition("@")[2]
+        several_hosts = url.replace(host, f"{host},{host}") + "?target_session_attrs=read-write"
+        memory = Memory(several_hosts, debounce=600, max_delay=600)
+        memory.default.add("Tea, no sugar")
+        worker = psutil.Process(eventually(lambda: memory.status().worker).pid)
+    eventually(lambda: not worker.is_running())
+    memory.close()

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+from platformdirs import user_cache_path
 
 from langgraph_memory import Memory
 from langgraph_memory.worker.loop import Worker
@@ -39,6 +40,8 @@ def cluttered(tmp_path_factory):
         new_location(tmp_path_factory.mktemp("cluttered")) as location,
     ):
         patch.chdir(outside)
+        patch.setenv("XDG_CACHE_HOME", str(user_cache_path()))  # The embedder is there.
+        patch.setenv("HOME", str(outside))
         for name in ("DB_PATH", "DATA_ROOT_DIRECTORY", "VECTOR_DB_URL", "COGNEE_LOGS_DIR"):
             patch.setenv(name, str(outside))
         for name in ("LLM_ENDPOINT", "EMBEDDING_ENDPOINT", "COGNEE_SERVICE_URL"):
