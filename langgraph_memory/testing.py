@@ -74,10 +74,12 @@ def _by_rule(messages: Sequence[BaseMessage], tools: set[str]) -> str | AIMessag
         return tool_call("add_tool", data=str(last.text))
     if not asks:
         return "Noted."
-    shown = [
-        each.text
-        for each in messages
-        if (each.type != "ai" and "<memories>" in each.text)
-        or (each.type == "human" and not each.text.rstrip().endswith("?"))
-    ]
-    return "\n".join(shown) or "I do not know."
+    return "\n".join(filter(None, map(_known_from, messages))) or "I do not know."
+
+
+def _known_from(message: BaseMessage) -> str:
+    """The memories in a prompt's message, and the user's words unless they are a question."""
+    if message.type == "human" and not message.text.rstrip().endswith("?"):
+        return str(message.text)
+    memories, end, _ = message.text.rpartition("</memories>")
+    return "" if message.type == "ai" else memories + end

@@ -1,5 +1,6 @@
 """Every example and notebook runs from top to bottom, with no key."""
 
+import re
 import subprocess
 import sys
 
@@ -10,6 +11,7 @@ from nbclient import NotebookClient
 from tests.manual.helpers import ROOT
 from tests.stores import new_database
 
+NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))
 SHOWS = {
     "personal_assistant": ["peanuts", "in Spanish", "risotto"],
     "quick_start": ["We signed Acme Corp", "Nothing relevant"],
@@ -40,10 +42,18 @@ def test_the_service_runs_on_postgres(folder):
     assert list(folder.iterdir()) == []
 
 
-@pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+def test_a_notebook_keeps_its_outputs_with_no_error_or_local_path(path):
+    cells = nbformat.read(path, as_version=4).cells
+    outputs = [each for cell in cells for each in cell.get("outputs", ())]
+    assert outputs
+    assert not any(each.output_type == "error" or each.get("name") == "stderr" for each in outputs)
+    assert not re.search(r"/(tmp|home|root|Users|var)/|site-packages", repr(outputs))
+
+
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 def test_a_notebook_runs(path, folder):
     notebook = nbformat.read(path, as_version=4)
-    assert not any(cell.get("outputs") for cell in notebook.cells)
     NotebookClient(notebook, timeout=300, resources={"metadata": {"path": folder}}).execute()
     shown = {
         cell.id: "".join(each.get("text", "") for each in cell.outputs)
