@@ -26,7 +26,7 @@ _ALIKE = 4
 _MOST_OUTDATED = 5
 """A memory that is said to outdate more than this many is not believed at all."""
 # A claim is plausible at this cosine and this chance of a correction, or with no vectors at a
-# higher chance. Of the model-labelled pairs, 3 corrections in 4 pass, and 1 random pair in 35.
+# higher chance.
 _RELATED, _PLAUSIBLE, _PLAUSIBLE_BY_WORDS = 0.25, 0.15, 0.6
 _HEALTH = re.compile(
     r"allerg|alerg|anaphyl|epi-?pen|intoler|c[oe]*liac|cel[ií]ac|z[öo]liak|diab[eè]t|as(th)?ma\b|"
@@ -34,7 +34,12 @@ _HEALTH = re.compile(
     r"\d ?(mg|mcg)\b|blood|\bheart\b|surgery|migraine|depress|anxiety|wheelchair|аллерг|过敏|病",
     re.IGNORECASE,
 )
-_COMMON = {NOT, *TIME_WORDS, *stems("new now just ich habe bin mein meine mi el la de je 我 的")}
+_COMMON = {
+    NOT,
+    *TIME_WORDS,
+    *stems("new now just take ich habe bin mein meine mi el la de je 我 的"),
+}
+_SPEAKER = Entity(name=USER, type="Person")
 _ONE_AT_A_TIME = {
     **dict.fromkeys(("lives_in", "moved_to"), "home"),
     "works_at": "employer",
@@ -140,9 +145,12 @@ def _may_outdate(old: Source, new: Source) -> bool:
         return False
     if old.kind == "instruction" and new.origin == "tool":  # Only the user revokes a wish.
         return False
-    if _HEALTH.search(old.text) or kinds.unpack(old.traits or b"").traits.safety >= 0.5:
+    if _HEALTH.search(old.text):
         # Losing one is dangerous, so its successor must name all that it names, numbers apart.
         return all(word[0].isdigit() for word in _words(old) - _words(new))
+    subjects = {each.subject.name for each in stated.relations(old.text, _SPEAKER)} - {USER}
+    if any(_words(new).isdisjoint(stems(name)) for name in subjects):
+        return False  # My move says nothing of where my brother lives.
     # "I am Noor and I live in Porto" is still needed after a move.
     return len(_relations(old)) < 2 or _relations(old).keys() <= _relations(new).keys()
 
@@ -176,9 +184,8 @@ def _words(memory: Source) -> set[str]:
 
 def _relations(memory: Source) -> dict[str, str]:
     """The relations that the speaker states of themselves, each with its object."""
-    speaker = Entity(name=USER, type="Person")
     return {
         _ONE_AT_A_TIME.get(predicate, predicate): target.name
-        for subject, predicate, target in stated.relations(memory.text, speaker)
-        if subject == speaker
+        for subject, predicate, target in stated.relations(memory.text, _SPEAKER)
+        if subject == _SPEAKER
     }

@@ -95,6 +95,7 @@ _VERBS = (
     ("comes_from", r"(?:comes? |(?<=(?:m|is|re|ly) ))from|born in|grew up in", _NAMED, "Place"),
     ("works_at", _WORK_AT, _ANYWHERE, "Organisation"),
     ("works_at", rf"start(?:ed|ing) at|{_A_JOB}at", _NAMED, "Organisation"),
+    ("works_at", r"(?:got|took|start|started) (?:a|my) (?:new )?job at", _NAMED, "Organisation"),
     ("works_as", r"an?", _JOB, "Occupation"),
     ("works_as", r"work(?:s|ing)? (?:(?:at|for) (?:\S+ ){1,3})?as an?", _THING, "Occupation"),
     ("studies_at", r"stud(?:y|ies|ying) (?:\w+ ){0,2}at", _NAMED, "Organisation"),

@@ -95,6 +95,24 @@ def test_an_unrelated_memory_outdates_nothing_and_clear_takes_its_own_thread(
     assert COELIAC in session.profile()
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "is_linked"),
+    [
+        ("I work at Acme", "I got a new job at Globex", True),
+        ("Ich wohne in Bremen", "Ich bin nach Köln gezogen", True),
+        ("I take 50mg of sertraline", "My sertraline dose is now 100mg", True),
+        ("My brother lives in Porto", "My brother moved to Graz", True),
+        ("My brother lives in Porto", "I moved to Graz", False),
+        ("I am allergic to peanuts", "I am allergic to shellfish", False),
+    ],
+)
+def test_a_claimed_correction_must_be_about_the_same_thing(session, model, old, new, is_linked):
+    model.says = replacing(new, old)
+    session.add_many([old, new])
+    session.improve()
+    assert bool(find(session, old).superseded_by) == is_linked
+
+
 @pytest.mark.parametrize("many", [1, 30])
 def test_one_author_outdates_nothing_of_another(session, model, many):
     bobs = [f"I live in Porto at number {n}" for n in range(many)]
