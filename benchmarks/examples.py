@@ -3,7 +3,7 @@
 import json
 import random
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from itertools import combinations
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,7 +13,11 @@ UNSEEN = ("analyst", "engineer", "nurse", "gamedev", "pharmacist")
 """The lives that nothing is fitted on, so that they can be scored."""
 LASTING = {"fact", "identity", "safety", "change"}
 _STANDS_ALONE = {"answer", "about_me", "about_chat", "about_reply", "pasted", "fiction"}
-_FRAMED, _JOINED = 3_500, 13_000
+_STANDING = re.compile(
+    r"(?i)always|ever|from (now|here)|forward|future|rule|permanent|for good|any ?time|each|all "
+    r"|immer|jetzt|nie|siempre|nunca|sempre|toujours|jamais|гда|以后|永远|今後"
+)
+_FRAMED, _JOINED = 4_500, 13_000
 
 
 class Example(NamedTuple):
@@ -79,31 +83,31 @@ def _lived() -> list[Example]:
     return found
 
 
-def histories() -> list[tuple[list[str], set[tuple[int, int]]]]:
+def histories() -> dict[str, tuple[list[str], set[tuple[int, int]]]]:
     """Each life's messages in order, and the places of those that correct one another.
 
     In a diary, two lines that share a label such as `=car` are such a pair.
     """
-    found = []
-    for life in lives(unseen=False).values():
+    found = {}
+    for name, life in lives(unseen=False).items():
         places = {turn["id"]: place for place, turn in enumerate(life["turns"])}
         stale = {(places[a], places[b]) for r in life["requests"] for a, b in r["stale"].items()}
-        found.append(([turn["user"] for turn in life["turns"]], stale))
+        found[name] = [turn["user"] for turn in life["turns"]], stale
     for path in sorted(FOLDER.glob("kinds/diary*.tsv")):
         rows = _table(path)
         tags = [labels.partition("=")[2] for labels, _, _ in rows]
         stale = {(a, b) for a, b in combinations(range(len(rows)), 2) if tags[a] == tags[b] != ""}
-        found.append(([text for _, _, text in rows], stale))
+        found[path.stem] = [text for _, _, text in rows], stale
     return found
 
 
-def messages(seed: int, *, with_lives: bool = True) -> list[Example]:
+def messages(seed: int, without: Collection[str] = ()) -> list[Example]:
     """The written examples, and more that are put together from them.
 
     One with no labels teaches only its topics.
     """
     pick = random.Random(seed)
-    written = [each for each in _written() + _lived() if with_lives or not each.life]
+    written = [each for each in _written() + _lived() if each.life not in without]
     frames = [each for each in written if _is_frame(each)]
     fillers = [each for each in written if "filler" in each.labels]
     plain = [each for each in written if not _is_frame(each) and "filler" not in each.labels]
@@ -116,12 +120,17 @@ def messages(seed: int, *, with_lives: bool = True) -> list[Example]:
         return lambda like: pick.choice(latin if like.text.isascii() else others)
 
     fact, order = pool(plain, LASTING), pool(plain, {"instruction"})
+    bare_order = pool([e for e in plain if not _STANDING.search(e.text)], {"instruction"})
     talk, filler = pool(plain, {"request", "chatter"}), pool(fillers, {"filler"})
     made = []
     for frame in pick.choices(frames, k=_FRAMED):  # Someone else's facts and orders.
         inner = order if "pasted" in frame.labels and pick.random() < 0.4 else fact
         parts = [inner(frame).text for _ in range(pick.randint(1, 3))]
-        text = frame.text.replace("{}", " ".join(map(_as_sentence, parts)))
+        if frame.labels & {"here", "instruction"}:  # The frame alone says how long it holds.
+            parts = [bare_order(frame).text]
+        text = frame.text.replace(
+            "{}", " ".join(map(_as_sentence, parts)).rstrip(pick.choice(". "))
+        )
         made.append(frame._replace(text=text, topics=(), parts=(frame.text, *parts)))
     for core in pick.choices([each for each in plain if each.labels], k=_JOINED):
         joined = [core]
@@ -136,7 +145,7 @@ def messages(seed: int, *, with_lives: bool = True) -> list[Example]:
         topics = core.topics if core.labels - {"request"} or len(joined) < 3 else ()
         parts = [each.text for each in joined]
         made.append(Example(text.rstrip("."), labels or core.labels, topics, parts=tuple(parts)))
-    return [*plain * 3, *made]
+    return [*plain * 2, *[each for each in plain if each.life] * 2, *made]
 
 
 def _is_frame(example: Example) -> bool:

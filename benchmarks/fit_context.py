@@ -13,7 +13,7 @@ from langgraph_memory.search.embedding import DIMENSIONS, Embedder
 
 Array = Any
 Arrays = dict[str, Array]
-MEMBERS = 3
+MEMBERS = 4
 """So many small networks are fitted, each on other made-up messages, and their scores averaged."""
 WIDTH, SIGNS, HIDDEN, PAIR_HIDDEN = 16, 48, 96, 16
 BATCH = 48
@@ -153,23 +153,25 @@ def _fit_member(data: list[Example], vectors: Arrays, topics: list[str], random:
     return net | {"words": table, "meaning": net["meaning"] * VECTOR_GAIN}
 
 
-def fit_kinds(vectors: Arrays, topics: list[str], *, with_lives: bool = True) -> Arrays:
+def fit_kinds(
+    vectors: Arrays, topics: list[str], count: int, without: Sequence[str] = ()
+) -> Arrays:
     """Fit the members, and lay them side by side as the one network that `Classifier` applies."""
-    data = [examples.messages(seed, with_lives=with_lives) for seed in range(MEMBERS)]
+    data = [examples.messages(seed, without) for seed in range(count)]
     random = np.random.default_rng(0)
     members = [_fit_member(each, vectors, topics, random) for each in data]
 
     def diagonal(name: str, cuts: list[int]) -> Array:
         """Each block of rows feeds only its own member's columns."""
         blocks = zip(*(np.split(each[name], cuts) for each in members), strict=True)
-        places = np.eye(MEMBERS)
+        places = np.eye(count)
         return np.vstack([np.kron(places[n], rows) for b in blocks for n, rows in enumerate(b)])
 
     joined = ("words", "window_bias", "hidden_bias", "meaning", "meaning_bias")
     net = {name: np.hstack([each[name] for each in members]) for name in joined} | {
         "window": diagonal("window", [WIDTH, 2 * WIDTH]),
         "hidden": diagonal("hidden", [SIGNS]),
-        "out": np.vstack([each["out"] for each in members]) / MEMBERS,
+        "out": np.vstack([each["out"] for each in members]) / count,
         "out_bias": np.mean([each["out_bias"] for each in members], 0),
     }
     scale = np.abs(net["words"]).max(0) / 31
@@ -195,30 +197,37 @@ def _rarity(data: list[Example]) -> Array:
     return ((1 - np.log(counts + 1) / np.log(len(texts) + 1)) ** 3).astype(np.float16)
 
 
-def _pair_examples(reader: Classifier, vectors: Arrays) -> Iterator[tuple[Array, Array, Array]]:
-    """Inputs, relations and weights: of the written pairs, and of the neighbours in each life."""
+def _shapes(reader: Classifier, texts: Sequence[str], vectors: Arrays) -> corrections.Shapes:
+    return corrections.shapes(
+        [(text, reader.read(text, vectors.get(text)), vectors.get(text)) for text in texts]
+    )
 
-    def shapes(texts: Sequence[str]) -> corrections.Shapes:
-        return corrections.shapes(
-            [(text, reader.read(text, vectors.get(text)), vectors.get(text)) for text in texts]
-        )
 
+def _written_pairs(reader: Classifier, vectors: Arrays) -> tuple[Array, Array, Array]:
+    """The inputs, relations and weights of the written pairs."""
     names, *sides = zip(*examples.pairs(), strict=True)
-    every, earlier = shapes([*sides[0], *sides[1]]), np.arange(len(names))
+    every, earlier = _shapes(reader, [*sides[0], *sides[1]], vectors), np.arange(len(names))
     later = earlier + len(names)
     alike = np.stack([np.vecdot(part[earlier], part[later]) for part in every[:3]], 1)
     relations = np.array([RELATIONS[name] for name in names])
-    yield corrections.pair_inputs(every, earlier, later, alike), relations, np.ones(len(names))
-    for texts, stale in examples.histories():
-        every = shapes(texts)
-        earlier, later, alike = corrections.neighbours(every, 0)
-        corrects = np.array([pair in stale for pair in zip(earlier, later, strict=True)], int)
-        yield corrections.pair_inputs(every, earlier, later, alike), corrects, 1.0 + 2 * corrects
+    return corrections.pair_inputs(every, earlier, later, alike), relations, np.ones(len(names))
 
 
-def fit_pairs(reader: Classifier, vectors: Arrays) -> Arrays:
-    """One hidden layer and a softmax. It sees each pair once with vectors and once without."""
-    found = [*_pair_examples(reader, vectors), *_pair_examples(reader, {})]
+def _lived_pairs(reader: Classifier, vectors: Arrays, life: Any) -> tuple[Array, Array, Array]:
+    """The same for each turn of a life and its nearest neighbours."""
+    texts, stale = life
+    every = _shapes(reader, texts, vectors)
+    earlier, later, alike = corrections.neighbours(every, 0)
+    corrects = np.array([pair in stale for pair in zip(earlier, later, strict=True)], int)
+    return corrections.pair_inputs(every, earlier, later, alike), corrects, 1.0 + corrects
+
+
+def fit_pairs(readers: dict[str, Classifier], vectors: Arrays) -> Arrays:
+    """One hidden layer and a softmax. It sees each pair with vectors and without."""
+    found = []
+    for known in (vectors, {}):
+        found += [_written_pairs(reader, known) for reader in dict.fromkeys(readers.values())]
+        found += [_lived_pairs(readers[n], known, life) for n, life in examples.histories().items()]
     inputs, relations, weights = map(np.concatenate, zip(*found, strict=True))
     wanted, random = np.eye(3, dtype=np.float32)[relations], np.random.default_rng(0)
     net = _start(
@@ -244,11 +253,13 @@ def main() -> None:
     topics = sorted({topic for each in data for topic in each.topics})
     texts = [part for each in data for part in each.parts or [each.text]]
     vectors = embed([*texts, *(text for pair in pairs for text in pair[1:])])
-    arrays = fit_kinds(vectors, topics)
-    np.savez_compressed(kinds.WEIGHTS, **arrays)  # The pairs' inputs need `rarity`.
-    # The pairs are read by a network that has not seen the lives, as a user's own would be.
-    reader = Classifier(fit_kinds(vectors, topics, with_lives=False))
-    np.savez_compressed(kinds.WEIGHTS, **arrays, **fit_pairs(reader, vectors))
+    arrays = fit_kinds(vectors, topics, MEMBERS)
+    kinds.classifier().rarity = arrays["rarity"].astype(np.float32)  # The pairs' inputs use it.
+    # Each life is read by a network that has not seen it, as a user's own would be.
+    lives, readers = list(examples.histories()), {}
+    for half in (lives[::2], lives[1::2]):
+        readers |= dict.fromkeys(half, Classifier(fit_kinds(vectors, topics, 1, half)))
+    np.savez_compressed(kinds.WEIGHTS, **arrays, **fit_pairs(readers, vectors))
     print(f"Fitted on {len(set(texts)):,} messages and {len(pairs):,} pairs.")
 
 

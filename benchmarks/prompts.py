@@ -1,6 +1,7 @@
 """The lives section: how much of what an answer needs reaches the prompt, after months of chat.
 
-`python -m benchmarks.prompts` prints our figures alone, and with `--show` every prompt.
+`python -m benchmarks.prompts` prints our figures alone, with `--show` every prompt, and with
+`--cost` the time that a profile takes.
 """
 
 import argparse
@@ -9,18 +10,22 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from itertools import count, cycle, islice
 from pathlib import Path
 from typing import Any
 
-from benchmarks import examples, report
+from benchmarks import examples, loading, report, timing
 from benchmarks.run import Run, keep_local
+from benchmarks.texts import distinct
 from langgraph_memory import Memory, MemoryMiddleware
+from langgraph_memory.search.embedding import Embedder
 from langgraph_memory.testing import ScriptedChatModel
 
 PACKAGES = ("langmem", "mem0ai")
 SCORED = ("analyst", "engineer", "nurse")
 PEER_BYTES = 6_000
 """Our default budgets for the profile and for recall, together."""
+SIZES = (400, 100_000)
 MEASURES = ("needed", "instructions", "stale alone", "misleading")
 
 Life = dict[str, Any]
@@ -168,6 +173,17 @@ def _measure(run: Run, system: Any, names: Any, *options: Any, show: bool = Fals
     return scores
 
 
+def profile_cost(run: Run, size: int) -> report.Target:
+    """The time of a profile while nothing changes, in a session of the lives' turns, repeated."""
+    said = [turn["user"] for life in examples.lives(unseen=True).values() for turn in life["turns"]]
+    with run.store(worker="external") as memory:
+        session, vectors = memory.session("user"), Embedder().documents(said[:size])
+        loading.fill(session, list(islice(distinct(said), size)), [*islice(cycle(vectors), size)])
+        session.count(kind="fact")  # It classifies what the bulk load left.
+        taken = timing.sample(lambda _: session.profile(), count(), 200)
+    return report.Target(f"An unchanged profile, at {size:,} memories", taken.p50, "≤", 0.5, "ms")
+
+
 def section(run: Run) -> list[str]:
     from benchmarks.peers import US
 
@@ -183,19 +199,24 @@ def section(run: Run) -> list[str]:
     targets = (
         report.Target(*given, *bound) for *given, bound in zip(heads, mine, bounds, strict=True)
     )
+    costs = [] if run.model else [profile_cost(run, size) for size in run.size(SIZES, SIZES[:1])]
     model = f"With the model `{run.model}`." if run.model else "With no language model."
-    return [model, report.table(["System", *heads], rows), report.targets(*targets)]
+    return [model, report.table(["System", *heads], rows), report.targets(*targets, *costs)]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.prompts", description=__doc__)
     parser.add_argument("lives", nargs="*", default=SCORED, help="names in benchmarks/lives")
     parser.add_argument("--show", action="store_true", help="print each prompt and its faults")
+    parser.add_argument("--cost", action="store_true", help="time the profile instead")
     parser.add_argument("--model", metavar="PROVIDER:NAME", help="a chat model for the memory")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         keep_local(Path(folder), keys=bool(given.model))
         run = Run(Path(folder), Path(folder), model=given.model)
+        if given.cost:
+            print(report.targets(*(profile_cost(run, size) for size in SIZES)))
+            return
         scores = _measure(run, ours, given.lives, show=given.show)
     rows = [[name, *figures([each])] for name, each in zip(given.lives, scores, strict=True)]
     print(report.table(["Life", *MEASURES, "bytes"], [*rows, ["All", *figures(scores)]]))

@@ -33,6 +33,8 @@ TOLD = [
     "Dana Reyes at Acme Corp wants to renew that contract in March 2029.",
 ]
 QUESTION = "What healthcare contracts do we have?"
+MENTIONED = ["By the way, I'm allergic to peanuts.", "Always answer in Spanish."]
+REQUEST = "What should I order at the team lunch?"
 PROMPT = "Save each fact that you are told to memory. Search memory before you answer a question."
 
 
@@ -70,7 +72,9 @@ def demo(
     if run.model:
         tell(f"The chat model is {run.model}.")
     else:
-        tell("The chat model is scripted: it calls the tools by rule and repeats their replies.")
+        tell(
+            "The chat model is scripted: it calls tools by rule, and repeats what memory gives it."
+        )
         tell("The memory and cognee are real. Pass --model openai:gpt-4o-mini for a real model.")
     model = _chat_model(run.model)
     run.location = run.location or run.closing.enter_context(_temporary_store())
@@ -94,7 +98,13 @@ def demo(
     step("4. Bob's agent sees only the shared contracts.")
     item(f"Bob: {QUESTION}\nAgent: {later[BOB]}")
 
-    step("5. The facts in cognee's graph.")
+    step("5. With the middleware and no tools, what Alice says once reaches every request.")
+    for number, message in enumerate(MENTIONED):
+        _chat(run, model, f"chat-{number}", message)
+        item(f"Alice, in chat {number + 1}: {message}")
+    item(f"Alice, in a new chat: {REQUEST}\nAgent: {(lunch := _chat(run, model, 'new', REQUEST))}")
+
+    step("6. The facts in cognee's graph.")
     output.note("   Waiting for the worker to build the graph.", dim=True)
     run.flush(memory)
     facts = {"Alice's session": _facts(memory.session(ALICE)), "Shared": _facts(memory.shared)}
@@ -102,7 +112,9 @@ def demo(
         item("\n  ".join([f"{whose}:", *found]))
     if run.json:
         answers = {each: later[each] for each in (ALICE, BOB)}
-        output.say_json({"model": run.model or "scripted", "answers": answers, "facts": facts})
+        output.say_json(
+            {"model": run.model or "scripted", "answers": answers, "lunch": lunch, "facts": facts}
+        )
 
 
 @contextmanager
@@ -152,6 +164,20 @@ def _reply(run: Run, model: Any, user: str, message: str) -> str:
         agent = create_react_agent(model, tools, prompt=PROMPT)
     with _blaming(run.model):
         return str(agent.invoke({"messages": [("user", message)]})["messages"][-1].text)
+
+
+def _chat(run: Run, model: Any, thread: str, message: str) -> str:
+    """What an agent with automatic memory says to Alice in a new thread."""
+    from langchain.agents import create_agent
+
+    from langgraph_memory.agents.middleware import MemoryMiddleware
+
+    agent = create_agent(model, middleware=[MemoryMiddleware(ALICE, memory=run.memory())])
+    with _blaming(run.model):
+        done = agent.invoke(
+            {"messages": [("user", message)]}, {"configurable": {"thread_id": thread}}
+        )
+    return str(done["messages"][-1].text)
 
 
 def _in_another_process(run: Run) -> dict[str, Any]:

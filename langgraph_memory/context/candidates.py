@@ -17,17 +17,25 @@ from langgraph_memory.extraction.kinds import Traits
 from langgraph_memory.types import Hit
 
 WEIGHTS = {
-    "search": 0.5,
+    "search": 0.3,
     "meaning": 1.0,
-    "topic": 0.4,
-    "lasting": 0.3,
+    "topic": 0.6,
+    "neighbour": 0.5,
     "speaker": 0.3,
     "outdated": -0.15,
-    "length": -0.1,
+    "length": -0.15,
+    "lasting": 0.35,
+    "request": -0.2,
+    "safety": 0.15,
+    "change": 0.15,
+    "foreign": -0.3,
+    "passing": -0.3,
 }
+"""What each signal counts for. Those from `lasting` on are the statement's traits."""
+_TRAITS = np.array([WEIGHTS.get(name, 0) for name in Traits._fields], np.float32)
 _UNSEARCHED = 0.15
-"""What meaning and topic must add up to for a statement that the search did not find."""
-_MOST_UNSEARCHED = 30
+"""How near to the question a statement must be, if the search did not find it."""
+_MOST_WEIGHED = 45
 _PASSING_SECONDS = 7 * 86_400
 
 
@@ -93,29 +101,29 @@ def stated(
     """Return the statements that bear on a question. `where` has their `own` and `shared`."""
     if not held.all:
         return []
-    shapes = held.shapes
-    topic = WEIGHTS["topic"] * (shapes.topics @ question.topics)
-    meaning = np.zeros_like(topic)
+    shapes, ranks = held.shapes, {}
+    columns = {name: np.zeros(len(held.all), np.float32) for name in ("search", "meaning")}
+    for rank, hit in enumerate(hits):
+        if statement := held.by_id.get(hit.id):
+            ranks[statement.place], columns["search"][statement.place] = rank, by_rank(rank)
+    columns["topic"] = WEIGHTS["topic"] * (shapes.topics @ question.topics)
     if question.vectors is not None:
-        meaning = WEIGHTS["meaning"] * (question.vectors @ shapes.vectors.T).max(0)
-    lasting = shapes.trait("lasting")
-    ranks = {each.place: n for n, hit in enumerate(hits) if (each := held.by_id.get(hit.id))}
-    near = np.flatnonzero((meaning + topic > _UNSEARCHED) & (lasting > 0.2))
-    lasting = WEIGHTS["lasting"] * lasting
-    near = near[np.argsort(-(meaning + topic + lasting)[near])[:_MOST_UNSEARCHED]]
+        columns["meaning"] = WEIGHTS["meaning"] * (question.vectors @ shapes.vectors.T).max(0)
+    columns["neighbour"] = _best_neighbour(columns["meaning"] + columns["search"], held.threads)
+    nearness = sum(columns.values())
+    is_near = (nearness > _UNSEARCHED) & (shapes.trait("lasting") > 0.15)
+    columns["traits"] = shapes.traits @ _TRAITS
+    columns["length"] = WEIGHTS["length"] * np.log(np.array(held.sizes, np.float32) / 100)
+    values = nearness + columns["traits"] + columns["length"]
+    near = np.flatnonzero(is_near | (columns["search"] > 0))
+    near = near[np.argsort(-values[near])[: max(_MOST_WEIGHED, 2 * len(hits))]]
 
     best: dict[Statement, Candidate] = {}
-    for place in dict.fromkeys([*ranks, *near.tolist()]):
+    for place, *row in zip(near.tolist(), *(each[near].tolist() for each in columns.values())):
         statement, rank = held.all[place], ranks.get(place)
         if not _may_be_shown(statement, question, rank):
             continue
-        signals = {
-            "search": 0.0 if rank is None else by_rank(rank),
-            "meaning": meaning.item(place),
-            "topic": topic.item(place),
-            "lasting": lasting.item(place),
-            "length": WEIGHTS["length"] * min(len(statement.gist) / 300, 1),
-        }
+        signals = dict(zip(columns, row, strict=True))
         if statement.is_outdated:
             signals["outdated"] = WEIGHTS["outdated"]
         if question.speaker and statement.row.author == question.speaker:
@@ -125,8 +133,21 @@ def stated(
             marks: dict[str, Any] = where | {"signals": signals, "score": min(max(value, 0) / 2, 1)}
             if rank is not None and latest is statement:
                 marks |= {name: getattr(hits[rank], name) for name in ("ids", "repeats", "facts")}
+            if latest.is_outdated and latest.corrected_by:
+                marks["superseded_by"] = latest.corrected_by[0][1].id
             best[latest] = Candidate(latest, value, held, marks)
     return list(best.values())
+
+
+def _best_neighbour(nearness: Floats, threads: Sequence[int]) -> Floats:
+    """What is said in one breath is often about one thing, though only a part of it says so."""
+    above, of = nearness - nearness.mean(), np.array(threads)
+    best = np.zeros_like(nearness)
+    for step in (1, 2):
+        same = of[step:] == of[:-step]
+        best[step:] = np.maximum(best[step:], above[:-step] * same)
+        best[:-step] = np.maximum(best[:-step], above[step:] * same)
+    return WEIGHTS["neighbour"] * best
 
 
 def _may_be_shown(statement: Statement, question: Question, rank: int | None) -> bool:
@@ -158,7 +179,7 @@ def unstated(question: Question, hit: Hit, rank: int, cosine: float) -> Candidat
     """Weigh a hit that is no statement: a passage, a store item, or an old request."""
     if hit.kind in ("request", "chatter") and not _is_worth_repeating(hit.text, question, rank):
         return None
-    return Candidate(hit, by_rank(rank) + WEIGHTS["meaning"] * cosine + WEIGHTS["lasting"] + 0.1)
+    return Candidate(hit, by_rank(rank) + WEIGHTS["meaning"] * cosine + WEIGHTS["lasting"] + 0.2)
 
 
 def _is_worth_repeating(said: str, question: Question, rank: int) -> bool:

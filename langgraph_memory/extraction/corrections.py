@@ -16,7 +16,8 @@ Places = NDArray[np.intp]
 
 _NEIGHBOURS = 16
 _NEARNESS = np.array([1, 1, 0.5], np.float32)
-_USED = ("lasting", "identity", "safety", "change", "instruction", "revoke", "passing", "answer")
+_USED = slice(Traits._fields.index("secret"))
+"""The traits that bear on a correction."""
 
 
 class Shapes(NamedTuple):
@@ -28,7 +29,7 @@ class Shapes(NamedTuple):
     topics: Floats
     traits: Floats
     details: NDArray[np.uint64]
-    """A hash of the text's numbers and one of its names, or 0 where it has none."""
+    """A hash of the text's numbers and one of its names, each 0 for none, and its length."""
 
     def trait(self, name: str) -> Floats:
         return self.traits[:, Traits._fields.index(name)]
@@ -40,13 +41,16 @@ class Shapes(NamedTuple):
 def shapes(texts: Sequence[tuple[str, Reading, Floats | None]]) -> Shapes:
     """Lay out at least one text, each with its reading and its vector."""
     rarity, no_vector = classifier().rarity, np.zeros(DIMENSIONS, np.float32)
-    details = [(features.numbers(text), features.names(text)) for text, _, _ in texts]
+    details = [
+        (_digest(features.numbers(text)), _digest(features.names(text)), len(text.encode()))
+        for text, _, _ in texts
+    ]
     return Shapes(
         np.array([no_vector if vector is None else vector for _, _, vector in texts]),
         np.array([features.sketch(text, rarity) for text, _, _ in texts]),
         np.array([reading.topics for _, reading, _ in texts], np.float32),
         np.array([reading.traits for _, reading, _ in texts], np.float32),
-        np.array([list(map(_digest, both)) for both in details], np.uint64),
+        np.array(details, np.uint64),
     )
 
 
@@ -98,17 +102,13 @@ def neighbours(every: Shapes, first: int) -> tuple[Places, Places, Floats]:
 
 def pair_inputs(every: Shapes, earlier: Places, later: Places, alike: Floats) -> Floats:
     """The network's inputs for pairs of rows, each with its `likeness`."""
-    used = every.traits[:, [Traits._fields.index(name) for name in _USED]]
-    embedded = every.vectors[:, :8].any(1)
+    embedded = every.vectors[earlier, :8].any(1) & every.vectors[later, :8].any(1)
     old, new = every.details[earlier], every.details[later]
-    both = (old > 0) & (new > 0)
-    columns = [
-        alike * 3,
-        (embedded[earlier] & embedded[later])[:, None],
-        used[earlier],
-        used[later],
-    ]
-    return np.hstack([*columns, both & (old != new), both & (old == new)], dtype=np.float32)
+    both, same = ((old > 0) & (new > 0))[:, :2], (old == new)[:, :2]
+    columns = [alike * 3, embedded[:, None], both & ~same, both & same]
+    for places, details in ((earlier, old), (later, new)):
+        columns += [every.traits[places, _USED], np.log1p(details[:, 2:].clip(0, 300) / 60)]
+    return np.hstack(columns, dtype=np.float32)
 
 
 def judge(every: Shapes, earlier: Places, later: Places, alike: Floats) -> Floats:

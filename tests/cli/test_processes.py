@@ -121,11 +121,12 @@ def test_the_demo_tells_its_story_and_leaves_nothing(start, memory, tmp_path):
     process = start("demo", cwd=scratch, env={**os.environ, "TMPDIR": str(scratch)})
     out, notes = process.communicate(timeout=300)
     assert process.returncode == 0, notes
-    opening, _, told, alice, bob, graph = re.split(r"\n\d\. ", out)
+    opening, _, told, alice, bob, lunch, graph = re.split(r"\n\d\. ", out)
     assert "scripted" in opening
     assert str(process.pid) in told and f"({process.pid})" not in alice
     assert "Acme" in alice and "Meridian" in alice
     assert "Acme" not in bob and "Meridian" in bob
+    assert all(word in lunch.partition("Agent:")[2] for word in ("peanuts", "Spanish"))
     assert re.search(r"acme corp --\w+--> ", graph, re.IGNORECASE)
     assert [*scratch.glob("langgraph*"), *scratch.glob(".langgraph*")] == []
     assert memory.shared.list() == []  # LANGGRAPH_MEMORY_LOCATION names this store.
