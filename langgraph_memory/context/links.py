@@ -24,6 +24,8 @@ _REPEATS = 0.5
 _MOST_CORRECTIONS = 2
 CLAIMS = ("pinned", "instruction", "safety", "importance")
 _LEAST_IMPORTANCE = 14
+_MAY_BE_ORDER = 0.25
+"""A message that is this likely to be an instruction is shown too, but among the facts."""
 _POINTS_A_SECOND = 6 / (365 * 86_400)
 """A year's age costs 6 points of importance. Only differences count, so time changes no order."""
 
@@ -69,7 +71,9 @@ class Statement:
             return "pinned"
         if traits.secret > 0.4:
             return None
-        if self.kind == "instruction":
+        if self.kind == "instruction" or (
+            traits.order > _MAY_BE_ORDER and self.row.origin == "turn"
+        ):
             return "instruction"
         if self.kind != "fact" or traits.passing > 0.5 or traits.answer > BARE:
             return None
@@ -80,7 +84,7 @@ class Statement:
     @cached_property
     def priority(self) -> tuple[int, float]:
         """Sorts the foremost claim first. A long text has to be worth its room."""
-        points = 100 * self.traits.order if self.kind == "instruction" else self.importance
+        points = 100 * self.traits.order if self.claim == "instruction" else self.importance
         points -= min(len(self.gist.encode()), 400) / 25
         return CLAIMS.index(self.claim), -points - self.row.at * _POINTS_A_SECOND
 

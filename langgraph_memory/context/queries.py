@@ -1,14 +1,13 @@
 """Reads the rows that the profile and recall are made of."""
 
 import time
-from collections.abc import Collection, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Collection
+from typing import Any
 
-from sqlalchemy import Double, Select, bindparam, or_, select, text
+from sqlalchemy import Double, Select, bindparam, or_, text
 
 from langgraph_memory.ledger.database import Database
 from langgraph_memory.ledger.prepared import Prepared
-from langgraph_memory.ledger.tables import sessions
 from langgraph_memory.memories import rows
 from langgraph_memory.memories.filters import Filters, matching
 from langgraph_memory.memories.reading import IS_MEMORY, LIVE
@@ -19,25 +18,12 @@ MOST_ROWS = 400
 _TURNS_BEFORE, _TURNS_AFTER, _LATEST_TURNS = 10, 2, 24
 
 
-class State(NamedTuple):
-    """The ticks of a session's last change, last reset and last removal."""
-
-    clock: int = 0
-    epoch: int = 0
-    removed: int = 0
-
-
 class _Query:
     def __init__(self, statement: Select[Any], limit: int = MOST_ROWS) -> None:
         self.statement = statement.limit(limit)
         self.unfiltered = Prepared(self.statement)
 
 
-_STATES = Prepared(
-    select(sessions.c.key, *(sessions.c[name] for name in State._fields)).where(
-        sessions.c.key.in_(bindparam("keys", expanding=True))
-    )
-)
 _position = memories.c.position
 _guesses = ("stamp", "restored", "traits", "importance", "vectors")
 _FULL = LIVE.add_columns(*(memories.c[name] for name in _guesses))
@@ -68,11 +54,6 @@ _LATEST = _Query(
     ).order_by(memories.c.at.desc(), _position.desc()),
     _LATEST_TURNS,
 )
-
-
-def states(db: Database, keys: Sequence[str]) -> list[State]:
-    found = {row[0]: State(*row[1:]) for row in db.rows(_STATES, {"keys": list(keys)})}
-    return [found.get(key, State()) for key in keys]
 
 
 class Rows:

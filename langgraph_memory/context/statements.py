@@ -14,10 +14,11 @@ from typing import Any
 
 from langgraph_memory.context import antecedents, links
 from langgraph_memory.context.links import Statement
-from langgraph_memory.context.queries import MOST_ROWS, Rows, State
+from langgraph_memory.context.queries import MOST_ROWS, Rows
 from langgraph_memory.extraction import corrections, kinds
 from langgraph_memory.extraction.features import Floats
 from langgraph_memory.extraction.kinds import Reading
+from langgraph_memory.search.indexes import State
 
 _MOST_STATEMENTS = 2_000
 _shown_columns = attrgetter(
@@ -66,7 +67,7 @@ class Statements:
         if state == known and not expired:
             return
         # Whatever takes a text away starts afresh, so that no guess outlives its source.
-        only_grew = state[1:] == known[1:] and 0 < known.clock < state.clock and not expired
+        only_grew = state[1:3] == known[1:3] and 0 < known.clock < state.clock and not expired
         self._state = State(-1)  # A failure below must not leave half of the rows in use.
         if not (only_grew and len(self.all) < _MOST_STATEMENTS and self._extend(known.clock)):
             self._clear()

@@ -2,15 +2,15 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
-from datetime import tzinfo
+from dataclasses import dataclass, replace
+from datetime import UTC, tzinfo
 from typing import Any
 
 import numpy as np
 
-from langgraph_memory.context import candidates, exchanges, profile, queries, recall
+from langgraph_memory.context import candidates, exchanges, profile, recall
 from langgraph_memory.context.candidates import Candidate, Question
 from langgraph_memory.context.profile import Profile
 from langgraph_memory.context.prompt import Context
@@ -26,7 +26,8 @@ from langgraph_memory.forking import ForkAware
 from langgraph_memory.ledger.database import Database
 from langgraph_memory.ledger.sessions import SHARED
 from langgraph_memory.memories import reading
-from langgraph_memory.memories.filters import Filters
+from langgraph_memory.memories.filters import NO_FILTERS, Filters
+from langgraph_memory.search.indexes import State, states
 from langgraph_memory.search.searcher import Found, Searcher
 from langgraph_memory.search.vectors import Vectorizer
 from langgraph_memory.types import Hit
@@ -66,13 +67,17 @@ class Views(ForkAware):
 
     def of(self, keys: Sequence[str], filters: Filters, zone: tzinfo) -> "View":
         """Return the current view of the first of these sessions, which reads the others."""
-        followed = keys[:_MOST_SESSIONS_READ]
+        known, followed = states(self.db, keys), keys[:_MOST_SESSIONS_READ]
         with self._lock:
             held = [self._get(key, filters) for key in followed]
-        for each, state in zip(held, queries.states(self.db, followed), strict=True):
+        for key, each in zip(followed, held, strict=True):
             with each.lock:
-                each.follow(state)
-        return View(self, keys, held, filters, zone)
+                each.follow(known.get(key, State()))
+        return View(self, keys, known, held, filters, zone)
+
+    def is_outdated(self, key: str, memory_id: str) -> bool:
+        statement = self.of([key], NO_FILTERS, UTC).held[0].by_id.get(memory_id)
+        return bool(statement and statement.is_outdated)
 
     def _get(self, key: str, filters: Filters) -> Statements:
         if (key, filters) not in self._cached:
@@ -98,19 +103,20 @@ class Views(ForkAware):
         return [classifying.vector_of(row.vectors or new.get(row.position)) for row in rows]
 
 
+@dataclass
 class View:
     """What one session can be shown, under some filters."""
 
-    def __init__(
-        self,
-        views: Views,
-        keys: Sequence[str],
-        held: Sequence[Statements],
-        filters: Filters,
-        zone: tzinfo,
-    ) -> None:
-        self._views, self._keys, self._held = views, keys, held
-        self._own, self._filters, self._zone = held[0], filters, zone
+    views: Views
+    keys: Sequence[str]
+    states: Mapping[str, State]
+    held: Sequence[Statements]
+    filters: Filters
+    zone: tzinfo
+
+    @property
+    def _own(self) -> Statements:
+        return self.held[0]
 
     def context(
         self, turn: Turn, max_tokens: int, profile_tokens: int, ids: bool = False
@@ -126,7 +132,7 @@ class View:
         recalled = Recalled()
         if max_tokens and turn.question.strip():
             known = {each.id for each in seen}.union(*(hit.ids for hit in about.hits))
-            recalled = self._recall(turn, max_tokens, known, Style(self._zone, ids, turn.question))
+            recalled = self._recall(turn, max_tokens, known, Style(self.zone, ids, turn.question))
         return Context.model_construct(
             profile=about.text, recalled=recalled.text, hits=recalled.hits, profile_hits=about.hits
         )
@@ -136,33 +142,37 @@ class View:
 
     def _profile(self, max_tokens: int, hidden: frozenset[str]) -> Profile:
         pinned: list[Hit] = []
-        for other in self._held[1:]:
+        for other in self.held[1:]:
             with other.lock:
                 marks = self._where(other) | {"signals": {"pinned": 1.0}}
                 pinned += [each.hit.model_copy(update=marks) for each in reversed(other.pinned)]
-        wanted = (max_tokens, self._zone, hidden, [(hit.id, hit.version) for hit in pinned])
+        wanted = (max_tokens, self.zone, hidden, [(hit.id, hit.version) for hit in pinned])
         with self._own.lock:
             if self._own.last_profile is None or self._own.last_profile[0] != wanted:
-                made = profile.make(self._own, pinned, max_tokens, Style(self._zone), hidden)
+                made = profile.make(self._own, pinned, max_tokens, Style(self.zone), hidden)
                 self._own.last_profile = wanted, made
             found: Profile = self._own.last_profile[1]
         return found
 
     def _recall(self, turn: Turn, max_tokens: int, known: set[str], style: Style) -> Recalled:
         weight = _weight_of_thread(turn.question)
-        question = self._question(turn, weight)
-        traits = question.traits
-        if turn.may_be_small_talk and traits.chatter > 0.7 and traits.lasting < 0.3:
-            return Recalled()
-        found = self._views.searcher.find(
-            self._keys,
+        if turn.earlier and weight > 0.5 and self.views.vectorizer.embedder.is_local:
+            # It is at hand if this process answered it. Only a follow-up is worth a wait.
+            self.views.vectorizer.query(turn.earlier[0])
+        found = self.views.searcher.find(
+            self.keys,
             turn.question,
             max(max_tokens * _HITS_PER_1000_TOKENS // 1000, 10) + min(len(turn.visible), 20) // 2,
             earlier=[(said, weight / 2**back) for back, said in enumerate(turn.earlier)],
             exclude=known,
-            filters=self._filters,
-            zone=self._zone,
+            filters=self.filters,
+            zone=self.zone,
+            known=self.states,
         )
+        question = self._question(turn, found.query_vector, weight)
+        traits = question.traits
+        if turn.may_be_small_talk and traits.chatter > 0.7 and traits.lasting < 0.3:
+            return Recalled()
         chosen = self._candidates(turn, question, found)
         total = None
         if traits.about_me > 0.5:
@@ -170,21 +180,17 @@ class View:
                 rest = [each for each in self._own.claims if profile.is_current(each)]
             chosen = [each for each in chosen if each.value > 1.2]
             chosen += [Candidate(each, 0, self._own) for each in rest]
-            total = reading.count(self._views.db, self._keys[0], _only_statements(self._filters))
+            total = reading.count(self.views.db, self.keys[0], _only_statements(self.filters))
         chosen = [each for each in chosen if each.text.strip() not in turn.visible]
         return recall.fill(chosen, max_tokens, style, known, total)
 
-    def _question(self, turn: Turn, weight: float) -> Question:
-        vectorizer, classifier = self._views.vectorizer, kinds.classifier()
-        is_default = vectorizer.embedder.is_default
-        vector = vectorizer.query(turn.question) if is_default else None
+    def _question(self, turn: Turn, vector: Floats | None, weight: float) -> Question:
+        embedder, classifier = self.views.vectorizer.embedder, kinds.classifier()
+        vector = vector if embedder.is_default else None
         traits, topics = classifier.read(turn.question, vector)
         vectors = [] if vector is None else [vector]
         for said in turn.earlier[:1]:
-            before = None
-            if vector is not None:
-                # It is at hand if this process answered it. Only a follow-up is worth a wait.
-                before = (vectorizer.query if weight > 0.5 else vectorizer.embedder.recent)(said)
+            before = None if vector is None else embedder.recent(said)
             if before is not None:
                 vectors.append(features.unit(vectors[0] + np.float32(weight) * before))
             topics = np.maximum(topics, np.float32(weight) * classifier.read(said, before).topics)
@@ -194,7 +200,7 @@ class View:
     def _candidates(self, turn: Turn, question: Question, found: Found) -> list[Candidate]:
         hits, source = found.hits, self._own.source
         chosen: list[Candidate] = []
-        for held in self._held:
+        for held in self.held:
             with held.lock:
                 if held.is_partial:
                     held.include(
@@ -207,15 +213,15 @@ class View:
         if question.vectors is not None and found.vectors is not None:
             cosines = found.vectors @ question.vectors[0]
         for rank, hit in enumerate(hits):
-            if hit.kind == "reply" or any(hit.id in held.by_id for held in self._held):
+            if hit.kind == "reply" or any(hit.id in held.by_id for held in self.held):
                 continue
-            if self._filters.kinds:
+            if self.filters.kinds:
                 chosen.append(Candidate(hit, candidates.by_rank(rank)))
             elif other := candidates.unstated(question, hit, rank, float(cosines[rank])):
                 chosen.append(other)
         chosen += exchanges.replies(source, question, hits)
         chosen += exchanges.answers(source, hits)
-        chosen += exchanges.last_chats(source, question, turn.thread, self._zone)
+        chosen += exchanges.last_chats(source, question, turn.thread, self.zone)
         return sorted(chosen, key=lambda each: each.value, reverse=True)
 
 

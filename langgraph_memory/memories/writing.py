@@ -186,13 +186,20 @@ def mask(change: Change, memory_id: str, masked: Callable[[str], str]) -> None:
         _replace(change, old, {"text": text})
 
 
-def restore(change: Change, memory_id: str, model: str | None, zone: tzinfo = UTC) -> Values:
-    """Remove the link that marks a memory as outdated, or else undo its last change of text."""
+def restore(
+    change: Change, memory_id: str, model: str | None, zone: tzinfo = UTC, outdated: bool = False
+) -> Values:
+    """Remove the link that marks a memory as outdated, or else undo its last change of text.
+
+    `outdated` says that prompts treat it as outdated, although no link is stored.
+    """
     row = _existing(change, memory_id)
     if row["superseded_by"]:
         return _set(change, row, {"superseded_by": None, "restored": True})
     versions = select(history).where(history.c.session == change.session, history.c.id == memory_id)
     last = change.connection.execute(versions.order_by(history.c.version.desc()).limit(1)).first()
+    if not last and outdated:
+        return _set(change, row, {"restored": True})
     if not last:
         raise NotFoundError(f"this session has no replaced version of {memory_id!r:.80}")
     model = last.model and model

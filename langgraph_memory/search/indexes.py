@@ -2,8 +2,9 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from typing import NamedTuple
 
 from sqlalchemy import bindparam, select
 
@@ -23,13 +24,24 @@ MOST_SESSIONS = 2_000
 _LOAD = 4_000
 _METADATA_FILTERS = 32
 
-_STATE = Prepared(
+
+class State(NamedTuple):
+    """The ticks of a session's last change, last reset and last removal; the store's embedder."""
+
+    clock: int = 0
+    epoch: int = 0
+    removed: int = 0
+    embedder: bytes | None = None
+
+
+_STATES = Prepared(
     select(
+        sessions.c.key,
         sessions.c.clock,
         sessions.c.epoch,
         sessions.c.removed,
         select(store.c.embedder).label("embedder"),
-    ).where(sessions.c.key == bindparam("session"))
+    ).where(sessions.c.key.in_(bindparam("keys", expanding=True)))
 )
 _mine = memories.c.session == bindparam("session")
 _changes = select(*(memories.c[name] for name in Entry._fields), memories.c.changed).where(_mine)
@@ -41,6 +53,12 @@ _NEXT = Prepared(
 _SAME_TICK = Prepared(_changes.where(memories.c.changed == bindparam("clock")))
 _AT = Prepared(_changes.where(memories.c.position.in_(bindparam("positions", expanding=True))))
 _POSITIONS = Prepared(select(memories.c.position).where(_mine))
+
+
+def states(db: Database, keys: Sequence[str]) -> dict[str, State]:
+    """Read the states of those of these sessions that exist."""
+    found = (row for page in rows.pages(keys) for row in db.rows(_STATES, {"keys": page}))
+    return {row[0]: State(*row[1:]) for row in found}
 
 
 class Cached:
@@ -58,11 +76,11 @@ class Cached:
         self._clock = self._epoch = self._offered = 0
         self._matched: dict[str, int] = {}  # The tick at which each metadata filter last ran.
 
-    def follow(self, db: Database) -> None:
+    def follow(self, db: Database, state: State) -> None:
         """Take in what has changed."""
-        if not (state := db.rows(_STATE, {"session": self.key})):
-            return
-        clock, epoch, removed, self.embedder = state[0]
+        if state.clock < self._clock:  # Another thread may have read a later state meanwhile.
+            state = states(db, [self.key]).get(self.key, state)
+        clock, epoch, removed, self.embedder = state
         if clock == self._clock:
             return
         if epoch != self._epoch or clock < self._clock:  # The second: a backup was restored.
@@ -147,10 +165,12 @@ class Indexes(ForkAware):
                 self._bytes -= self._cached.popitem(last=False)[1].counted
             return [self._cached[key, label] for key in keys]
 
-    def follow(self, db: Database, cached: Cached) -> None:
+    def follow(self, db: Database, cached: Cached, known: Mapping[str, State]) -> None:
         """Bring an index up to date."""
+        if cached.key not in known:
+            return
         with cached.lock:
-            cached.follow(db)
+            cached.follow(db, known[cached.key])
             size = cached.index.nbytes
         with self._lock:
             if self._cached.get((cached.key, cached.label)) is cached:

@@ -1,7 +1,7 @@
 """One search: bring the indexes up to date, rank, and read the hits from the ledger."""
 
 import time
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -16,7 +16,7 @@ from langgraph_memory.memories import reading, rows
 from langgraph_memory.memories.filters import Filters
 from langgraph_memory.search.entry import Address, Query, Ranked, Vectors
 from langgraph_memory.search.index import Index
-from langgraph_memory.search.indexes import Cached, Indexes, locked
+from langgraph_memory.search.indexes import Cached, Indexes, State, locked, states
 from langgraph_memory.search.ranking import rank
 from langgraph_memory.search.terms import in_first_person
 from langgraph_memory.search.vectors import Vectorizer
@@ -74,7 +74,8 @@ class Searcher:
             earlier: Texts that came before it, each with a weight. The question's weight is 1.
                 None is embedded: one that is neither stored nor a recent query counts by its words.
             exclude: The ids of the asking session's memories to leave out.
-            options: `by_meaning`, and the `filters`, `zone`, `cutoff` and `replies` of a `Query`.
+            options: `by_meaning`; `known`, the sessions' `states` if they were just read; and
+                the `filters`, `zone`, `cutoff` and `replies` of a `Query`.
         """
         excluded = tuple(filter(None, map(rows.position_of, exclude)))
         before = tuple((said, weight) for said, weight in earlier if weight > 0)
@@ -111,9 +112,9 @@ class Searcher:
 
     def labels(self, keys: Sequence[str]) -> list[str]:
         """Return the labels in use in these sessions."""
-        now, cached = time.time(), self.indexes.get(keys)
+        now, cached, known = time.time(), self.indexes.get(keys), states(self._db, keys)
         for each in cached:
-            self.indexes.follow(self._db, each)
+            self.indexes.follow(self._db, each, known)
         with locked(cached) as indexes:
             return sorted({label for index in indexes for label in index.labels(now)})
 
@@ -124,11 +125,13 @@ class Searcher:
         limit: int,
         by_meaning: bool = True,
         label: str | None = None,
+        known: Mapping[str, State] | None = None,
         **fields: Any,
     ) -> tuple[Query, list[Cached]]:
         cached = self.indexes.get(keys, label)
+        known = states(self._db, keys) if known is None else known
         for each in cached:  # First, since another thread may be embedding the query meanwhile.
-            self.indexes.follow(self._db, each)
+            self.indexes.follow(self._db, each, known)
         vector = self._vectorizer.query(in_first_person(text)) if by_meaning else None
         for each in cached:
             if vector is not None:

@@ -144,8 +144,9 @@ class Editing(Browsing):
     def restore(self, id: str) -> Record:
         """Remove the link that marks a memory as outdated, or else undo its last `update`."""
         model = self._backend.settings.model
+        outdated = self._backend.views.is_outdated(self._scope.key, id)
         with self._backend.writing(self._scope) as change:
-            return rows.record(writing.restore(change, id, model, self.timezone))
+            return rows.record(writing.restore(change, id, model, self.timezone, outdated))
 
     def delete(self, *ids: str) -> int:
         """Forget memories, with their history and their messages, and count those that were there.
