@@ -78,7 +78,12 @@ def writes(memory: Memory) -> dict[str, float]:
     for _ in range(11):
         rewrite = tool_call("Rewrite", new_markdown=edited(0), rationale="A step.", confidence=1)
         script += ["Done.", tool_call("Grade", score=0.4), rewrite]
-    loop = skill_loop(ScriptedChatModel(script), memory=memory, checkpointer=InMemorySaver())
+    loop = skill_loop(
+        ScriptedChatModel(script),
+        memory=memory,
+        session_id=memory.default,
+        checkpointer=InMemorySaver(),
+    )
 
     def improve(_: int) -> None:
         loop.invoke({"skill": "skill-0", "task": "Review it."}, thread)

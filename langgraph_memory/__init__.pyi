@@ -19,8 +19,8 @@ from .errors import (
 from .memory import Memory
 from .session import Session
 from .skills.library import Skills
-from .skills.loop import skill_loop
-from .skills.tools import get_skill_tools
+from .agents.skill_loop import skill_loop
+from .agents.skill_tools import get_skill_tools
 from .skills.values import Proposal, Run, Skill
 from .store.memory_store import MemoryStore
 from .tokens import Token, Tokens

@@ -17,12 +17,14 @@ from langgraph_memory.ledger.tables import metadata
 from langgraph_memory.memories import tables as memories
 from langgraph_memory.memories.forgetting import Listener, listeners
 from langgraph_memory.skills import tables as skills
+from langgraph_memory.skills.records import erase_runs
 from langgraph_memory.worker import tables as worker
 
 listeners.append(Listener(forgetting_passages))
 listeners.append(Listener(memories_forgotten, memories_replaced, session_erased))
 listeners.append(Listener(lambda change, gone: None, erasing=tokens.session_erased))
 listeners.append(Listener(lambda change, gone: None, expiring=expire_items))
+listeners.append(Listener(lambda change, gone: None, erasing=erase_runs))
 
 __all__ = [
     "conversations",

@@ -24,7 +24,9 @@ class SessionBase:
     ) -> None:
         self._backend, self._scope, self._db = backend, scope, backend.db
         self._reads = reads
-        self._keys = [*dict.fromkeys(each.key for each in (scope, *reads, SHARED))]
+        self.scopes = [*dict.fromkeys((scope, *reads, SHARED))]
+        """The ledger's names for this session and then for those that it reads."""
+        self._keys = [each.key for each in self.scopes]
         self.timezone = timezone
         """The zone of the user's days, and of every time that is passed with no zone."""
 

@@ -1,38 +1,63 @@
-"""Reading, checking and writing `SKILL.md` files."""
+"""Checking the text of a `SKILL.md`."""
 
 import re
-import secrets
-from collections import Counter
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from langgraph_memory import checks
 from langgraph_memory.errors import InvalidArgumentError
-from langgraph_memory.files.text import naming, read_text
-from langgraph_memory.skills.records import Document
-from langgraph_memory.skills.values import Skill
 
-FILE = "SKILL.md"
 FRONT_MATTER_BYTES = 64_000
 REWRITE_BYTES = 100_000  # A model has to write the whole text again.
 REWRITE_LINES = 3_000  # A diff's cost grows with their square.
 
-_LEAD = "\ufeff \t\r\n"
-_FRONT_MATTER = re.compile(rf"[{_LEAD}]*+---[ \t]*+\r?\n(.*?)^---[ \t]*+\r?$", re.S | re.M)
+LEAD = "\ufeff \t\r\n"
+"""What may come before the front matter."""
+_FRONT_MATTER = re.compile(rf"[{LEAD}]*+---[ \t]*+\r?\n(.*?)^---[ \t]*+\r?$", re.S | re.M)
 _NAME = re.compile(r'(?!\.)[^/\\:*?"<>|]{1,64}(?<![. ])')
 _TOOL = re.compile(r"[^\s,()]++(?:\([^()]*+\))?")
 
 
+class File(NamedTuple):
+    """A file in a skill's folder, such as `scripts/fill.py`."""
+
+    path: str
+    digest: str
+    is_executable: bool
+    content: bytes
+
+
+class Document(NamedTuple):
+    """A checked `SKILL.md`."""
+
+    name: str
+    description: str
+    tools: tuple[str, ...]
+    markdown: str
+    searchable: str
+    files: Sequence[File] | None = None
+    """None if it came without its folder, so that the skill keeps the files that it has."""
+
+
+def check_new_name(name: str) -> None:
+    """Hold a new skill's name to the Agent Skills specification."""
+    if name != name.lower() or not all(part.isalnum() for part in name.split("-")):
+        better = "-".join(re.findall(r"[^\W_]+", name.lower())) or "pdf-processing"
+        raise InvalidArgumentError(
+            f"{name!r} is not a valid name for a skill; use lowercase letters and digits, with "
+            f"single hyphens between them, as in {better!r}"
+        )
+
+
 def is_name(name: object) -> bool:
-    """Whether this can be a skill's name, and so the name of one folder."""
+    """Whether this can name one folder, as the name of every stored skill can."""
     return isinstance(name, str) and bool(_NAME.fullmatch(name)) and name.isprintable()
 
 
 def parse(markdown: str) -> Document:
     """Check a skill's text, and read its front matter."""
     if not (found := _FRONT_MATTER.match(checks.text(markdown, "the skill"))):
-        if markdown.lstrip(_LEAD).startswith("---\r") and "\n" not in markdown:
+        if markdown.lstrip(LEAD).startswith("---\r") and "\n" not in markdown:
             raise InvalidArgumentError("the skill's lines end in CR; save it with LF or CRLF")
         raise InvalidArgumentError(
             "the skill has no front matter; begin it with `name:` and `description:` between two "
@@ -42,7 +67,8 @@ def parse(markdown: str) -> Document:
     name, description = _required(fields, "name"), _required(fields, "description")
     if not is_name(name):
         raise InvalidArgumentError(
-            f"{name!r:.80} cannot name a skill's folder; use up to 64 letters, digits and hyphens"
+            f"{name!r:.80} cannot name a skill's folder; use up to 64 lowercase letters, "
+            "digits and hyphens"
         )
     if not (body := markdown[found.end() :].strip()):
         raise InvalidArgumentError("the skill is empty; write instructions below its front matter")
@@ -99,56 +125,6 @@ def parse_rewrite(name: str, old: str, new: str) -> Document:
     document = parse(rewritable(new))
     if document.name != name:
         raise InvalidArgumentError(f"the text renames {name!r} to {document.name!r}; keep the name")
-    if new.strip(_LEAD) == old.strip(_LEAD):
+    if new.strip(LEAD) == old.strip(LEAD):
         raise InvalidArgumentError("the text changes nothing in the skill")
     return document
-
-
-def read(path: Path) -> list[Document]:
-    """Read a file, one skill's folder, or a folder of `*/SKILL.md`."""
-    with naming(path):
-        files = [path]
-        if path.is_dir():
-            files = [path / FILE] if (path / FILE).exists() else sorted(path.glob(f"*/{FILE}"))
-    if not files:
-        raise InvalidArgumentError(f"{path} has no {FILE} and no */{FILE}")
-    found: dict[str, Document] = {}
-    for file in files:
-        text = read_text(file)
-        try:
-            document = parse(text)
-        except InvalidArgumentError as error:
-            raise InvalidArgumentError(f"{file}: {error}") from None
-        if found.setdefault(document.name, document) != document:
-            raise InvalidArgumentError(f"{file}: another skill there is named {document.name!r}")
-    return list(found.values())
-
-
-def write(folder: Path, skills: Sequence[Skill]) -> list[Path]:
-    """Write each skill as `folder/name/SKILL.md`, and touch nothing else."""
-    alike = Counter(skill.name.casefold() for skill in skills)
-    try:
-        for skill in skills:
-            # A name from an imported export has not been through `parse`.
-            if not is_name(skill.name) or (folder / skill.name).is_symlink():
-                raise InvalidArgumentError(f"{skill.name!r:.80} would lead out of {folder}")
-            if alike[skill.name.casefold()] > 1:
-                raise InvalidArgumentError(
-                    f"another skill differs from {skill.name!r} only in letter case, and some "
-                    "disks would give both one folder; delete one, or export them apart"
-                )
-        folder.mkdir(parents=True, exist_ok=True)
-        return [_replace(folder / skill.name / FILE, skill.markdown) for skill in skills]
-    except OSError as error:
-        raise InvalidArgumentError(f"cannot export to {folder}: {error}") from error
-
-
-def _replace(file: Path, markdown: str) -> Path:
-    file.parent.mkdir(exist_ok=True)
-    draft = file.with_name(f".{secrets.token_hex(8)}")
-    try:
-        # deepagents skips a file in which anything comes before the `---`, even a byte-order mark.
-        draft.write_bytes(markdown.lstrip(_LEAD).encode())
-        return draft.replace(file)
-    finally:
-        draft.unlink(missing_ok=True)

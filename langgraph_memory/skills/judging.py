@@ -8,10 +8,10 @@ from typing import Annotated, Any
 from pydantic import AliasChoices, BaseModel, BeforeValidator, Field, ValidationError
 
 from langgraph_memory import checks
+from langgraph_memory.calls import Calls
 from langgraph_memory.errors import InvalidArgumentError, ModelError
 from langgraph_memory.fence import fence
 from langgraph_memory.skills import documents, structured
-from langgraph_memory.skills.calls import Calls
 from langgraph_memory.skills.values import Run, Skill
 
 THRESHOLD = 0.9

@@ -3,7 +3,7 @@
 import json
 import secrets
 from collections.abc import Collection, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from sqlalchemy import (
     BigInteger,
@@ -27,11 +27,16 @@ from langgraph_memory.ledger.sessions import Change, Scope, lock
 from langgraph_memory.ledger.tables import sessions
 from langgraph_memory.memories import forgetting, rows, writing
 from langgraph_memory.memories.tables import memories
-from langgraph_memory.skills.tables import proposals, quotes, runs, skills, versions
-
-SKILLS = Scope("skills")
-"""No id names this session. Its memories are the search index of the current skills."""
-
+from langgraph_memory.skills.documents import Document, File, check_new_name
+from langgraph_memory.skills.tables import (
+    contents,
+    proposals,
+    quotes,
+    runs,
+    skills,
+    versions,
+)
+from langgraph_memory.skills.values import Skill
 
 Rows = Sequence[Row[Any]]
 
@@ -43,7 +48,7 @@ CURRENT = ALL.where(skills.c.name == _name)
 SEVERAL = ALL.where(skills.c.name.in_(bindparam("names", expanding=True)))
 HISTORY = select(versions).where(versions.c.name == _name).order_by(versions.c.version)
 VERSION = HISTORY.where(versions.c.version == bindparam("number"))
-_ADDED = select(versions.c.markdown).where(
+_LAST_ADDED = select(versions.c.markdown, versions.c.files).where(
     skills.c.name == _name, versions.c.name == skills.c.name, versions.c.version == skills.c.added
 )
 _RUNS = select(runs, sessions.c.name.label("session_id")).outerjoin(
@@ -67,25 +72,16 @@ _QUOTED = (
 )
 
 
-class Document(NamedTuple):
-    """A checked `SKILL.md`."""
-
-    name: str
-    description: str
-    tools: tuple[str, ...]
-    markdown: str
-    searchable: str
-
-
 def add(change: Change, documents: Sequence[Document]) -> Rows:
-    """Take the program's texts, for each of which `change` took a tick. Return what is current."""
+    """Take the program's skills, for each of which `change` took a tick. Return what is current."""
     run, current, changed = change.connection.execute, [], []
     for document in documents:
         name = {"skill": document.name}
-        old = run(CURRENT, name).first()
-        if old and old.markdown == document.markdown:
+        if not (old := run(CURRENT, name).first()):
+            check_new_name(document.name)
+        if old and _is_same(old, document):
             point(change, document.name, added=old.version)
-        elif not old or run(_ADDED, name).scalar() != document.markdown:
+        elif not old or not _is_same(run(_LAST_ADDED, name).one(), document):
             point(change, document.name, added=add_version(change, document))
             changed.append(document)
         current.append(run(CURRENT, name).one())
@@ -93,10 +89,20 @@ def add(change: Change, documents: Sequence[Document]) -> Rows:
     return current
 
 
+def _listed(files: Sequence[File]) -> str:
+    return json.dumps(sorted(file[:3] for file in files))
+
+
+def _is_same(version: Row[Any], document: Document) -> bool:
+    same_files = document.files is None or version.files == _listed(document.files)
+    return bool(same_files and version.markdown == document.markdown)
+
+
 def add_version(change: Change, document: Document) -> int:
     """Keep a text under the next number, make it current, and return the number."""
     name, connection = document.name, change.connection
     number = (connection.scalar(_NEWEST, {"skill": name}) or 0) + 1
+    old = connection.execute(CURRENT, {"skill": name}).first()
     values = {
         "name": name,
         "version": number,
@@ -104,13 +110,32 @@ def add_version(change: Change, document: Document) -> int:
         "description": document.description,
         "tools": json.dumps(document.tools),
         "markdown": document.markdown,
+        "files": old.files if old and document.files is None else _listed(document.files or ()),
     }
     connection.execute(insert(versions), values)
+    if document.files:
+        known = set(connection.scalars(select(contents.c.digest).where(contents.c.name == name)))
+        new = {file.digest: file.content for file in document.files if file.digest not in known}
+        for digest, content in new.items():
+            connection.execute(
+                insert(contents), {"name": name, "digest": digest, "content": content}
+            )
     if number == 1:
         connection.execute(insert(skills), {"name": name, "version": 1, "added": 1})
     else:
         point(change, name, version=number)
     return number
+
+
+def files_of(db: Database, skill: Skill, only: str | None = None) -> list[File]:
+    """The files of a skill's version, or the one at a path. None are left once it is deleted."""
+    version = db.rows(VERSION, {"skill": skill.name, "number": skill.version})
+    listed = [each for row in version for each in json.loads(row.files) if only in (None, each[0])]
+    wanted = select(contents.c.digest, contents.c.content).where(
+        contents.c.name == skill.name, contents.c.digest.in_([digest for _, digest, _ in listed])
+    )
+    found = {row.digest: row.content for row in db.rows(wanted)} if listed else {}
+    return [File(path, key, flag, found[key]) for path, key, flag in listed if key in found]
 
 
 def point(change: Change, name: str, **columns: int) -> None:
@@ -120,7 +145,7 @@ def point(change: Change, name: str, **columns: int) -> None:
 
 def index(change: Change, documents: Sequence[Document]) -> None:
     """Have searches find these texts. `change` took a tick for each."""
-    drafts = [rows.draft(each.searchable, key=each.name) | {"origin": "item"} for each in documents]
+    drafts = [rows.draft(each.searchable, key=each.name, origin="item") for each in documents]
     writing.add(change, drafts, None, graph=False)
 
 
@@ -131,10 +156,9 @@ def remove(change: Change, name: str, delay: float) -> bool:
         return False
     for table in (runs, proposals):
         run(delete(quotes).where(quotes.c.id.in_(select(table.c.id).where(table.c.name == name))))
-    for table in (runs, proposals, versions):
+    for table in (runs, proposals, versions, contents):
         run(delete(table).where(table.c.name == name))
-    run(delete(memories).where(memories.c.session == SKILLS.key, memories.c.key == name))
-    change.set(removed=change.clock)  # There is no dataset to outdate.
+    forgetting.remove(change, memories.c.key == name)
     forgetting.purge(change, delay)
     return True
 
@@ -148,11 +172,20 @@ def add_quoting(
     new = secrets.token_hex(6)
     change.connection.execute(insert(table), {**values, "id": new, "at": change.now})
     if scopes:
-        change.connection.execute(insert(quotes), [{"id": new, "session": e.key} for e in scopes])
+        change.connection.execute(
+            insert(quotes), [{"id": new, "session": key} for key, _ in scopes]
+        )
     return new
 
 
-def erasures(keys: Sequence[str]) -> Select[Any]:
+def erase_runs(change: Change) -> None:
+    """Delete the runs and proposals that may quote a session which is being erased."""
+    quoting = select(quotes.c.id).where(quotes.c.session == change.session).correlate(None)
+    for table in (runs, proposals, quotes):
+        change.connection.execute(delete(table).where(table.c.id.in_(quoting)))
+
+
+def erasure_mark(keys: Sequence[str]) -> Select[Any]:
     """A number that changes when any of these sessions is erased."""
     return select(cast(func.coalesce(func.sum(sessions.c.epoch % 2**40), 0), BigInteger)).where(
         sessions.c.key.in_(keys)

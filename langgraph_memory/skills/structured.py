@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, Union
 from pydantic import BaseModel, ValidationError
 
 from langgraph_memory import checks
+from langgraph_memory.calls import Calls
 from langgraph_memory.errors import InvalidArgumentError, LangGraphMemoryError, ModelError
-from langgraph_memory.skills.calls import Calls
 
 if TYPE_CHECKING:
     from langchain_core.runnables import Runnable

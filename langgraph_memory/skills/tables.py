@@ -1,9 +1,13 @@
 """The tables of skills, their runs and their proposals."""
 
-from sqlalchemy import Column, Connection, Double, Index, Integer, Table, Text, event
+from sqlalchemy import Column, Double, Index, Integer, Table, Text
 
-from langgraph_memory.ledger.dialects import AnyText
+from langgraph_memory.ledger.dialects import AnyBytes, AnyText
+from langgraph_memory.ledger.sessions import Scope
 from langgraph_memory.ledger.tables import metadata
+
+SKILLS = Scope("skills")
+"""No id names this session. Its memories are the search index of the current skills."""
 
 skills = Table(
     "skills",
@@ -22,6 +26,16 @@ versions = Table(
     Column("description", AnyText, nullable=False),
     Column("tools", Text, nullable=False),  # A JSON list.
     Column("markdown", AnyText, nullable=False),
+    # A JSON list of each file's path, its digest, and whether it is executable.
+    Column("files", AnyText, nullable=False, server_default="[]"),
+)
+
+contents = Table(
+    "skill_contents",  # The bytes of a skill's files. Versions share those that have not changed.
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("digest", Text, primary_key=True),
+    Column("content", AnyBytes, nullable=False),
 )
 
 # No foreign key leads to a skill, so that a session's export loads in a store that lacks it.
@@ -34,7 +48,7 @@ runs = Table(
     Column("session", Text),
     Column("at", Double, nullable=False),
     Column("score", Double, nullable=False),
-    Column("scores", Text, nullable=False),  # A JSON object.
+    Column("scores", AnyText, nullable=False),  # A JSON object.
     Column("task", AnyText, nullable=False),
     Column("feedback", AnyText, nullable=False),
     Column("missing_instruction", AnyText, nullable=False),
@@ -64,24 +78,3 @@ quotes = Table(
     Column("session", Text, primary_key=True),
     Index("skill_quotes_session", "session"),
 )
-
-
-@event.listens_for(quotes, "after_create")
-def _create_trigger(_: Table, connection: Connection, **__: object) -> None:
-    """Erasing any one of those sessions takes the run or the proposal with it.
-
-    A foreign key cannot say this: it cascades from one parent, and here there are many.
-    """
-    deletes = (f"DELETE FROM {each.name} WHERE id = OLD.id;" for each in (runs, proposals, quotes))
-    body = " ".join(deletes)
-    action = f"BEGIN {body} END"
-    if connection.dialect.name == "postgresql":
-        connection.exec_driver_sql(
-            "CREATE FUNCTION skill_unquote() RETURNS trigger LANGUAGE plpgsql "
-            "SET search_path FROM CURRENT "
-            f"AS $$ BEGIN {body} RETURN NULL; END $$"
-        )
-        action = "EXECUTE FUNCTION skill_unquote()"
-    connection.exec_driver_sql(
-        f"CREATE TRIGGER skill_unquote AFTER DELETE ON {quotes.name} FOR EACH ROW {action}"
-    )

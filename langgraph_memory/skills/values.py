@@ -24,6 +24,8 @@ class Skill(Frozen):
     markdown: str
     """The whole `SKILL.md`, exactly as it was given."""
     at: datetime
+    files: tuple[str, ...] = ()
+    """The paths of the other files in its folder, such as `scripts/fill.py`."""
 
 
 class Run(Frozen):
@@ -68,7 +70,8 @@ class Proposal(Frozen):
 
 
 def skill(row: Row[Any]) -> Skill:
-    return Skill(**row._asdict() | {"tools": json.loads(row.tools)})
+    paths = [path for path, *_ in json.loads(row.files)]
+    return Skill(**row._asdict() | {"tools": json.loads(row.tools), "files": paths})
 
 
 def run(row: Row[Any]) -> Run:

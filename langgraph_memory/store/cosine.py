@@ -1,14 +1,14 @@
 """A store with an embedder of its own, which ranks by the cosine as LangGraph's stores do."""
 
-import asyncio
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import batched, islice
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from langgraph.store.base import get_text_at_path
 from numpy.typing import NDArray
 
+from langgraph_memory.calls import Calls
 from langgraph_memory.errors import ModelError, StoreError
 from langgraph_memory.items import reading, writing
 from langgraph_memory.items.writing import Embedded
@@ -24,45 +24,21 @@ Vectors = NDArray[np.float32]
 _ROWS_AT_ONCE = 500
 
 
-class Embed(NamedTuple):
-    """A call that the embedder must make: for documents, or for one query."""
+class Embedder:
+    """The store's embedder. Its input is a list of documents, or one query."""
 
-    texts: list[str]
-    is_query: bool = False
+    def __init__(self, embeddings: "Embeddings") -> None:
+        self._embeddings = embeddings
 
+    def invoke(self, texts: list[str] | str) -> Any:
+        if isinstance(texts, str):
+            return [self._embeddings.embed_query(texts)]
+        return self._embeddings.embed_documents(texts)
 
-type Work[T] = Generator[Embed, Any, T]
-"""Work that yields each call of the embedder, so that sync and async code can share it."""
-
-
-def _step[T](work: Work[T], answer: Any) -> Embed | list[T]:
-    try:
-        return work.send(answer)
-    except StopIteration as stop:
-        return [stop.value]
-
-
-def run[T](work: Work[T], embeddings: "Embeddings | None") -> T:
-    answer = None
-    while isinstance(step := _step(work, answer), Embed):
-        assert embeddings is not None
-        if step.is_query:
-            answer = [embeddings.embed_query(*step.texts)]
-        else:
-            answer = embeddings.embed_documents(step.texts)
-    return step[0]
-
-
-async def arun[T](work: Work[T], embeddings: "Embeddings | None") -> T:
-    """Use the ledger on a thread, and await the embedder on the caller's loop."""
-    answer = None
-    while isinstance(step := await asyncio.to_thread(_step, work, answer), Embed):
-        assert embeddings is not None
-        if step.is_query:
-            answer = [await embeddings.aembed_query(*step.texts)]
-        else:
-            answer = await embeddings.aembed_documents(step.texts)
-    return step[0]
+    async def ainvoke(self, texts: list[str] | str) -> Any:
+        if isinstance(texts, str):
+            return [await self._embeddings.aembed_query(texts)]
+        return await self._embeddings.aembed_documents(texts)
 
 
 def texts_of(value: Mapping[str, Any], fields: Fields) -> list[str]:
@@ -70,12 +46,11 @@ def texts_of(value: Mapping[str, Any], fields: Fields) -> list[str]:
     return [text for field in fields or () for text in get_text_at_path(value, field)]
 
 
-def _unit_vectors(call: Embed) -> Work[Vectors]:
-    vectors = np.array((yield call), np.float32)
-    if vectors.ndim != 2 or len(vectors) != len(call.texts) or not vectors.size:
-        raise ModelError(
-            f"the embedder answered {len(call.texts)} texts with the shape {vectors.shape}"
-        )
+def _unit_vectors(embedder: Embedder, texts: list[str] | str) -> Calls[Vectors]:
+    vectors = np.array((yield embedder, texts), np.float32)
+    count = 1 if isinstance(texts, str) else len(texts)
+    if vectors.ndim != 2 or len(vectors) != count or not vectors.size:
+        raise ModelError(f"the embedder answered {count} texts with the shape {vectors.shape}")
     lengths = np.sqrt(np.vecdot(vectors, vectors))
     if not np.isfinite(lengths).all():
         raise ModelError("the embedder answered with numbers that are not finite")
@@ -83,17 +58,19 @@ def _unit_vectors(call: Embed) -> Work[Vectors]:
     return unit
 
 
-def embed_items(texts: Sequence[Sequence[str]]) -> Work[tuple[int, list[bytes]]]:
+def embed_items(
+    embedder: Embedder, texts: Sequence[Sequence[str]]
+) -> Calls[tuple[int, list[bytes]]]:
     """Embed the texts of several items in one call. Return the width, and each item's vectors."""
     distinct = list(dict.fromkeys(text for own in texts for text in own))
-    vectors = yield from _unit_vectors(Embed(distinct))
+    vectors = yield from _unit_vectors(embedder, distinct)
     by_text = dict(zip(distinct, vectors, strict=True))
     return vectors.shape[1], [b"".join(by_text[text].tobytes() for text in own) for own in texts]
 
 
-def by_cosine(db: Database, search: Search, query: str) -> Work[Page]:
+def by_cosine(db: Database, embedder: Embedder, search: Search, query: str) -> Calls[Page]:
     """A page of items, each scored by the cosine of its nearest text. Those with none come last."""
-    [vector] = yield from _unit_vectors(Embed([query], is_query=True))
+    [vector] = yield from _unit_vectors(embedder, query)
     scored: list[str] = []
     others: list[str] = []
     cosines = [np.empty(0, np.float32)]
@@ -103,7 +80,7 @@ def by_cosine(db: Database, search: Search, query: str) -> Work[Page]:
         scored += [row.address for row in embedded]
         cosines.append(_cosines(embedded, vector))
     for addresses in pages(others):
-        if late := (yield from _embed_late(db, addresses)):
+        if late := (yield from _embed_late(db, embedder, addresses)):
             scored += [row.address for row in late]
             cosines.append(_cosines(late, vector))
     scores = np.concatenate(cosines)
@@ -129,11 +106,11 @@ def _cosines(rows: Sequence[Any], query: Vectors) -> Vectors:
     return cosines
 
 
-def _embed_late(db: Database, addresses: list[str]) -> Work[list[Embedded]]:
+def _embed_late(db: Database, embedder: Embedder, addresses: list[str]) -> Calls[list[Embedded]]:
     """Embed the indexed text of items that were put before the store had an embedder."""
     if not (found := reading.indexed_texts(db, addresses)):
         return []
-    dims, vectors = yield from embed_items([[row.text] for row in found])
+    dims, vectors = yield from embed_items(embedder, [[row.text] for row in found])
     made = [
         Embedded(row.address, row.updated, dims, own)
         for row, own in zip(found, vectors, strict=True)

@@ -25,6 +25,7 @@ from langgraph.store.base import (
 
 from langgraph_memory import checks
 from langgraph_memory.backend import Backend
+from langgraph_memory.calls import Calls, ainvoking, invoking
 from langgraph_memory.defaults import default_memory
 from langgraph_memory.errors import InvalidArgumentError
 from langgraph_memory.items import reading, writing
@@ -35,7 +36,6 @@ from langgraph_memory.memories.rows import moment
 from langgraph_memory.memories.session_ids import scope_of
 from langgraph_memory.memory import Memory
 from langgraph_memory.store import cosine, searching, values
-from langgraph_memory.store.cosine import Work
 from langgraph_memory.store.namespaces import list_namespaces
 from langgraph_memory.twins import twin
 
@@ -124,14 +124,6 @@ class MemoryStore(BaseStore):
     async def __aexit__(self, *_: object) -> None:
         await asyncio.to_thread(self.__exit__)
 
-    def batch(self, ops: Iterable[Op]) -> list[Result]:
-        """Run the reads, and then all of the writes or none, as `InMemoryStore` orders them."""
-        return cosine.run(self._batch(ops), self.embeddings)
-
-    async def abatch(self, ops: Iterable[Op]) -> list[Result]:
-        """Run `batch` without blocking the event loop."""
-        return await cosine.arun(self._batch(ops), self.embeddings)
-
     def setup(self) -> Any:
         """Open the store, as its first use would. In async code this does nothing."""
         if not _in_event_loop():
@@ -154,7 +146,8 @@ class MemoryStore(BaseStore):
 
     asweep_ttl = twin(sweep_ttl)
 
-    def _batch(self, ops: Iterable[Op]) -> Work[list[Result]]:
+    def _batch(self, ops: Iterable[Op]) -> Calls[list[Result]]:
+        """Run the reads, and then all of the writes or none, as `InMemoryStore` orders them."""
         db = self._backend.db
         results: list[Result] = []
         writes: dict[str, PutOp] = {}
@@ -182,14 +175,17 @@ class MemoryStore(BaseStore):
             yield from self._write(writes)
         return results
 
-    def _search(self, search: searching.Search) -> Work[searching.Page]:
+    batch, abatch = invoking(_batch), ainvoking(_batch)
+
+    def _search(self, search: searching.Search) -> Calls[searching.Page]:
         if search.query is None:
             return searching.in_order(self._backend.db, search)
         if self.embeddings is None:
             return searching.by_words_and_meaning(self._backend, search, search.query)
-        return (yield from cosine.by_cosine(self._backend.db, search, search.query))
+        embedder = cosine.Embedder(self.embeddings)
+        return (yield from cosine.by_cosine(self._backend.db, embedder, search, search.query))
 
-    def _write(self, ops: Mapping[str, PutOp]) -> Work[None]:
+    def _write(self, ops: Mapping[str, PutOp]) -> Calls[None]:
         puts: dict[str, Put] = {}
         texts: dict[str, list[str]] = {}
         for at, op in ops.items():
@@ -205,8 +201,9 @@ class MemoryStore(BaseStore):
                 draft = values.draft(path, at, value, fields)
             scope = NO_SESSION if owner is None else scope_of(owner)
             puts[at] = Put(scope, path, values.encode_key(op.key), encoded, _seconds(op.ttl), draft)
-        if texts:
-            dims, vectors = yield from cosine.embed_items(list(texts.values()))
+        if texts and self.embeddings is not None:
+            embedder = cosine.Embedder(self.embeddings)
+            dims, vectors = yield from cosine.embed_items(embedder, list(texts.values()))
             for at, made in zip(texts, vectors, strict=True):
                 puts[at] = puts[at]._replace(dims=dims, vectors=made)
         backend = self._backend

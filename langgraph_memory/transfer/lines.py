@@ -36,6 +36,7 @@ _JSON_TEXT = (
     "items.key",
     "items.value",
     "skill_versions.tools",
+    "skill_versions.files",
     "skill_runs.scores",
 )
 _RESERVED = re.compile("[a-z0-9_]{1,64}")

@@ -14,7 +14,7 @@ from langgraph_memory.ledger.sessions import Change, Scope
 from langgraph_memory.memories import columns, forgetting, guesses, queueing, rows, writing
 from langgraph_memory.memories.rows import Values
 from langgraph_memory.memories.tables import VERSION, history, memories
-from langgraph_memory.skills.records import SKILLS
+from langgraph_memory.skills.tables import SKILLS
 
 _HELD = ("position", "stamp", "fingerprint", "pinned", *VERSION)
 

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from langgraph_memory import InvalidArgumentError
-from langgraph_memory.skills import documents
+from langgraph_memory.skills import documents, records
 from tests.skills.samples import NAME, NEW, OLD, propose, skill
 
 CRLF = OLD.replace("\n", "\r\n")
@@ -112,7 +112,8 @@ def test_an_export_follows_no_link(skills, tmp_path):
     assert (outside / "SKILL.md").read_text() == "mine"
 
 
-def test_two_skills_never_share_an_exported_folder(skills, tmp_path):
+def test_two_skills_never_share_an_exported_folder(skills, tmp_path, monkeypatch):
+    monkeypatch.setattr(records, "check_new_name", lambda name: None)  # As in release 0.1.0.
     skills.add(skill("Code-Review"))
     with pytest.raises(InvalidArgumentError, match="letter case"):
         skills.export(tmp_path / "out")

@@ -22,7 +22,7 @@ from langgraph_memory.testing import ScriptedChatModel, tool_call
 from tests.skills.samples import NAME, NEW, OLD, TASK, grade, rewrite, rewrite_fields, weak_run
 from tests.stores import run_python
 
-THREAD = {"configurable": {"thread_id": "1"}}
+THREAD = {"configurable": {"thread_id": "1", "user_id": "kim"}}
 ROOT = Path(__file__).parents[2]
 
 
@@ -206,7 +206,7 @@ def test_the_loop_resumes_in_another_process_with_no_second_proposal(skills, loc
             model = ScriptedChatModel(["Fine.", grade(), rewrite()])
             memory = Memory(sys.argv[1], worker="external")
             loop = skill_loop(model, memory=memory, checkpointer=saver)
-            assert loop.invoke(TASK, {"configurable": {"thread_id": "1"}})["__interrupt__"]
+            assert loop.invoke(TASK, {"configurable": {"thread_id": "1", "user_id": "kim"}})["__interrupt__"]
     """
     run_python(script, location, tmp_path / "threads.db", cwd=ROOT)
     with (
@@ -223,4 +223,4 @@ def test_tools_find_and_load_a_skill_and_can_change_none(skills, memory):
     assert f"- {NAME}: Review a pull request" in find.invoke({"task": "review my patch"})
     assert load.invoke({"name": NAME}) == f"<skill_file>\n{OLD}\n</skill_file>"
     assert load.invoke({"name": "../x"}) == "Error: there is no skill '../x'"
-    assert [list(tool.args) for tool in (find, load)] == [["task"], ["name"]]
+    assert [list(tool.args) for tool in (find, load)] == [["task"], ["name", "file"]]

@@ -2,7 +2,6 @@
 
 import asyncio
 import inspect
-import json
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -20,12 +19,13 @@ from langgraph.types import Checkpointer, interrupt
 from langgraph_memory import checks
 from langgraph_memory.agents.identity import LEFT_OUT, Identity, Reads, SessionId
 from langgraph_memory.agents.tools import tools_for
+from langgraph_memory.calls import Calls, ainvoking, invoking
 from langgraph_memory.errors import ConflictError, InvalidArgumentError, NotFoundError
 from langgraph_memory.fence import fence
 from langgraph_memory.memory import Memory
 from langgraph_memory.skills import judging, structured
-from langgraph_memory.skills.calls import Calls, ainvoking, invoking
 from langgraph_memory.skills.structured import Model
+from langgraph_memory.skills.values import Proposal
 from langgraph_memory.twins import twin
 
 MODEL_CALLS = 25
@@ -62,7 +62,7 @@ class State(Task, total=False):
 
 
 class _Running(State, total=False):
-    erasures: int
+    erasure_mark: int
 
 
 def skill_loop(
@@ -141,29 +141,40 @@ class _Nodes:
             raise InvalidArgumentError('invoke the loop with {"skill": name, "task": text}')
         checks.text(state["task"], "the task")
         # A missing user is an error here, before any model is paid.
-        erasures = self.who.memory.skills._erasures(self.who.session())
+        mark = self.who.memory.skills.erasure_mark(self.who.session())
         version = self.who.memory.skills.get(state["skill"]).version
         earlier = dict.fromkeys(("proposal_id", "new_score", "error"))  # Of this thread's last run.
-        return {**earlier, "version": version, "status": "running", "erasures": erasures}
+        return {**earlier, "version": version, "status": "running", "erasure_mark": mark}
 
     def run(self, state: State) -> Calls[Update]:
         return {"answer": (yield from self._answer(self._skill(state).markdown, state["task"]))}
 
     def grade(self, state: _Running) -> Calls[Update]:
         grade = yield from self._grade(self._skill(state).markdown, state["task"], state["answer"])
-        scores = json.dumps({each.name: each.score for each in grade.scores})
-        row = grade.model_dump() | {"task": state["task"], "scores": scores}
-        run = self.who.memory.skills._add_run(
-            state["skill"], state["version"], row, self.who.session(), state["erasures"]
+        run = self.who.memory.skills.record_run(
+            state["skill"],
+            task=state["task"],
+            score=grade.score,
+            scores={each.name: each.score for each in grade.scores},
+            feedback=grade.feedback,
+            missing_instruction=grade.missing_instruction,
+            version=state["version"],
+            session_id=self.who.session(),
+            erasure_mark=state["erasure_mark"],
         )
         status = "running" if run.score < self.threshold else "passed"
         return {"run_id": run.id, "score": run.score, "feedback": run.feedback, "status": status}
 
     def propose(self, state: State) -> Calls[Update]:
+        skills = self.who.memory.skills
         # The proposal comes back to this run's caller, so it must not draw on other users' runs.
-        proposal = yield from self.who.memory.skills._rewrite(
-            self._skill(state), self.model, self.threshold, self.who.session()._keys
-        )
+        given: Update = {"session_id": self.who.session(), "version": state["version"]}
+        given.update(name=state["skill"], model=self.model, threshold=self.threshold)
+
+        async def apropose(_: object) -> Proposal:
+            return await skills.apropose(**given)
+
+        proposal = yield RunnableLambda(lambda _: skills.propose(**given), apropose), None
         return {"proposal_id": proposal.id, "status": "proposed"}
 
     def rerun(self, state: State) -> Calls[Update]:

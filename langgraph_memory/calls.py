@@ -3,14 +3,18 @@
 import asyncio
 from collections.abc import Callable, Coroutine, Generator
 from functools import wraps
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from langchain_core.runnables import Runnable
+from typing import Any, Protocol
 
 
-type Calls[T] = Generator[tuple["Runnable[Any, Any]", Any], Any, T]
-"""Work that yields a runnable and its input, and gets back the output or the exception."""
+class Invocable(Protocol):
+    """Something that can be called in both ways, as a LangChain `Runnable` can."""
+
+    def invoke(self, input: Any, /) -> Any: ...
+    async def ainvoke(self, input: Any, /) -> Any: ...
+
+
+type Calls[T] = Generator[tuple[Invocable, Any], Any, T]
+"""Work that yields a model and its input, and gets back the output or the exception."""
 
 
 def _step(resume: Callable[[Any], Any], value: object) -> tuple[Any, Any]:
