@@ -20,12 +20,14 @@ from langgraph_memory.search.entry import Vectors
 
 MOST_PARTS = 15_000
 """How many parts the worker keeps in memory, beyond those of the session that it last read."""
+HANDICAPS = {"request": 0.2, "chatter": 0.4}
+"""Added to a memory's distance. An old question is near a new one, but does not answer it."""
 
 _VERSION = Prepared(
     select(sessions.c.clock, sessions.c.epoch).where(sessions.c.key == bindparam("session"))
 )
 _MEMORY_VECTORS = Prepared(
-    select(memories.c.position, memories.c.vectors).where(
+    select(memories.c.position, memories.c.vectors, memories.c.kind).where(
         memories.c.session == bindparam("session"),
         memories.c.position.in_(bindparam("positions", expanding=True)),
     )
@@ -42,6 +44,7 @@ class _Memory(NamedTuple):
     built: int
     parts: list[Part]
     vectors: bytes | None
+    kind: str
 
 
 class Terms(NamedTuple):
@@ -82,6 +85,9 @@ class GraphIndex:
         self.summary_ids = [part.node(SUMMARY).id for part in self.parts]
         self.timestamps = [node for node in self.nodes.values() if node.type == TIMESTAMP]
         self._stack_passages()
+        self._handicaps = np.array(
+            [HANDICAPS.get(rows.memories[p].kind, 0) for p in self.positions], np.float32
+        )
         self.unembedded: set[int] = set()
         """The positions of memories with an entity or a fact that has no vector yet."""
         names = {n.id: n.properties["name"] for n in self.nodes.values() if n.type == ENTITY}
@@ -127,8 +133,9 @@ class GraphIndex:
         return Terms(list(embedded), self._matrix(list(embedded.values())))
 
     def distances(self, question: Vectors) -> Vectors:
-        """The cosine distance from a question to each part's passage."""
-        return 1 - np.maximum.reduceat(self._pieces @ question, self._first_pieces)
+        """The cosine distance from a question to each part's passage, with its handicap."""
+        nearness = np.maximum.reduceat(self._pieces @ question, self._first_pieces)
+        return 1 - nearness + self._handicaps
 
 
 class GraphIndexes:
@@ -166,8 +173,8 @@ class GraphIndexes:
         new = parts.load(self._db, session, current.keys() - kept.keys())
         for page in pages(new):
             values = {"session": session, "positions": page}
-            for position, vectors in self._db.rows(_MEMORY_VECTORS, values):
-                kept[position] = _Memory(current[position], new[position], vectors)
+            for position, vectors, kind in self._db.rows(_MEMORY_VECTORS, values):
+                kept[position] = _Memory(current[position], new[position], vectors, kind)
         added = self._db.rows(_TERM_VECTORS, {"session": session, "after": old.clock})
         term_vectors = old.term_vectors | {row.digest: row.vector for row in added}
         return _Rows(clock, old.epoch, kept, term_vectors)

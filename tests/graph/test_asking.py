@@ -135,6 +135,17 @@ def test_dates_at_the_ends_of_the_calendar_can_be_asked_about(graph_memory, user
     assert len(session.ask("What holds in 9999?", mode="temporal", only_context=True).sources) == 4
 
 
+def test_a_fact_comes_before_old_questions_and_small_talk(graph_memory, user):
+    session = graph_memory.session(user)
+    said = ["Where do I work?", "hi", "I work at Borealis Ltd", "Do you know where I work?"]
+    for text in said:
+        session.conversation("t").append([("user", text), ("assistant", "Noted.")])
+    for mode in ("chunks", "hybrid_completion"):
+        assert (
+            session.ask("Where do I work?", mode=mode, only_context=True).sources[0].text == said[2]
+        )
+
+
 def test_a_long_memory_is_found_by_its_end(graph_memory, user):
     session = graph_memory.session(user)
     long = session.add("The weather report goes on. " * 300 + "The password is marmalade. " * 20)

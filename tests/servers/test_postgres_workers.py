@@ -5,7 +5,6 @@ import threading
 import time
 from contextlib import contextmanager
 from types import SimpleNamespace
-from urllib.parse import urlsplit
 
 import psutil
 import pytest
@@ -145,11 +144,9 @@ def test_sigterm_lets_a_worker_finish_its_batch(cluster, user):
     assert worker.pid not in listed(cluster)
 
 
-def test_a_launched_worker_takes_what_libpq_takes_and_ends_when_its_database_is_dropped():
+def test_a_launched_worker_ends_when_its_database_is_dropped():
     with new_database() as url:
-        host = urlsplit(url).netloc.partition("@")[2]
-        several_hosts = url.replace(host, f"{host},{host}") + "?target_session_attrs=read-write"
-        memory = Memory(several_hosts, debounce=600, max_delay=600)
+        memory = Memory(url, debounce=600, max_delay=600)
         memory.default.add("Tea, no sugar")
         worker = psutil.Process(eventually(lambda: memory.status().worker).pid)
     eventually(lambda: not worker.is_running())

@@ -19,9 +19,14 @@ function seed(nodes) {
     // Small islands start on the rim, which leaves the middle to the main body.
     const queue = [Object.assign(root, { depth: around.length ? 3 : 0 })];
     for (const node of queue) {
-      node.branches = [...new Set(node.related)].filter((next) => !seen.has(next));
-      for (const next of node.branches) {
+      node.branches = [];
+      // Of two spokes with a relation, one hangs from the other, lest their edge cross the hub.
+      const later = new Set();
+      for (const next of node.related) {
+        if (seen.has(next) || later.has(next)) continue;
+        if (node === node.cluster.hub) for (const partner of next.partners) later.add(partner);
         seen.add(next);
+        node.branches.push(next);
         queue.push(Object.assign(next, { parent: node, depth: node.depth + 1 }));
       }
     }

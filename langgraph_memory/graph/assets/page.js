@@ -75,10 +75,13 @@ function rank(cluster) {
   const width = (text, size) => Object.assign(ruler, { font: `${size}px ${FACE}` }).measureText(text).width;
   for (const node of entities) {
     node.isLoose = stated.size > 0 && !node.isSpeaker && node.relations.every((e) => e.loose || e.earlier);
-    // Labels on a hub's edges would pile up in the middle, so they go above the nodes.
-    const spokes = node.relations.filter((e) => !e.loose && e.from === cluster.hub?.id && e.to === node.id);
-    for (const edge of spokes) edge.isCaption = true;
-    node.caption = shorten(spokes.map(wording).join(", "), 30);
+    // Around a hub, labels on the edges would pile up, so they go above the nodes.
+    const own = node.relations.filter((edge) => !edge.loose);
+    const incoming = node === cluster.hub ? [] : own.filter((edge) => edge.to === node.id);
+    const captioned = incoming.filter((edge) => cluster.hub && (edge.from === hub.id || incoming.length === 1));
+    for (const edge of captioned) edge.isCaption = true;
+    node.caption = shorten(captioned.map(wording).join(", "), 30);
+    node.partners = own.map((edge) => nodes[edge.from === node.id ? edge.to : edge.from]);
     node.label = shorten(node.name, 28);
     node.size = Math.min(26, 6 + 3 * Math.sqrt(node.related.length)) - (node.isLoose ? 3 : 0);
     node.box = {
