@@ -105,8 +105,10 @@ def hurry(db: Database, keys: Keys) -> None:
     turn = now if keys is None else URGENT
     for job, due in DUE.items():
         ready = exists().where(memories.c.session == sessions.c.key, memories.c.job == job, READY)
-        late = _among(sessions.c.key, keys) & (due > turn) & ready
-        found = db.rows(select(sessions.c.key).where(late), {"now": now})
+        late = (due > turn) & ready
+        found = db.rows(
+            select(sessions.c.key).where(_among(sessions.c.key, keys), late), {"now": now}
+        )
         _update_each(db, [row.key for row in found], late, {due.name: turn})
 
 
@@ -122,8 +124,9 @@ def _update_each(
 def hurry_purges(db: Database, keys: Keys, *, replaced_too: bool = False) -> None:
     """Have a cognee server drop deleted text now, and if asked, text that was only replaced."""
     pending = sessions.c.dataset == OUTDATED if replaced_too else sessions.c.purge_due.is_not(None)
-    pending &= _among(sessions.c.key, keys) & (sessions.c.purge_failures == 0)
-    found = db.rows(_scheduled(pending) if keys is None else select(sessions.c.key).where(pending))
+    pending &= sessions.c.purge_failures == 0
+    named = select(sessions.c.key).where(_among(sessions.c.key, keys), pending)
+    found = db.rows(_scheduled(pending) if keys is None else named)
     urgent = {"purge_due": URGENT, "build_due": URGENT}
     _update_each(db, [row.key for row in found], pending, urgent)
 

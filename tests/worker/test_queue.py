@@ -61,6 +61,13 @@ def test_a_full_batch_does_not_wait(open_again, user):
     assert "row 14" in in_graph(memory.session(user))
 
 
+def test_a_question_ends_the_debounce_of_every_session_that_it_reads(open_again, user):
+    memory, teams = open_again(debounce=3600, max_delay=3600), [f"{user}-a", f"{user}-b"]
+    for name in (user, *teams):
+        memory.session(name).add(f"A note of {name}")
+    assert len(memory.session(user, reads=teams).ask("Notes?", mode="chunks").sources) == 3
+
+
 def test_work_that_was_queued_while_the_clock_was_fast_is_finished(open_again, user):
     memory, real_time = open_again(), time.time
     waited_for, left_alone = memory.session(user), memory.session(f"{user}-left")
