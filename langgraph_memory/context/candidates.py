@@ -12,6 +12,7 @@ from langgraph_memory.context.links import Statement
 from langgraph_memory.context.rendering import Line, Style
 from langgraph_memory.context.statements import Statements
 from langgraph_memory.extraction import features, kinds
+from langgraph_memory.extraction.corrections import products
 from langgraph_memory.extraction.features import Floats
 from langgraph_memory.extraction.kinds import Traits
 from langgraph_memory.types import Hit
@@ -108,7 +109,7 @@ def stated(
             ranks[statement.place], columns["search"][statement.place] = rank, by_rank(rank)
     columns["topic"] = WEIGHTS["topic"] * (shapes.topics @ question.topics)
     if question.vectors is not None:
-        columns["meaning"] = WEIGHTS["meaning"] * (question.vectors @ shapes.vectors.T).max(0)
+        columns["meaning"] = WEIGHTS["meaning"] * products(question.vectors, shapes.vectors).max(0)
     columns["neighbour"] = _best_neighbour(columns["meaning"] + columns["search"], held.threads)
     nearness = sum(columns.values())
     is_near = (nearness > _UNSEARCHED) & (shapes.trait("lasting") > 0.15)

@@ -15,6 +15,7 @@ from langgraph_memory.search.embedding import DIMENSIONS
 Places = NDArray[np.intp]
 
 _NEIGHBOURS = 16
+_FEW = 32
 _NEARNESS = np.array([1, 1, 0.5], np.float32)
 _USED = slice(Traits._fields.index("secret"))
 """The traits that bear on a correction."""
@@ -83,9 +84,14 @@ def _digest(words: frozenset[str]) -> int:
     return xxh3_64_intdigest(" ".join(sorted(words)).encode()) if words else 0
 
 
+def products(these: Floats, those: Floats) -> Floats:
+    """`these @ those.T`. For a few rows, BLAS's threads would cost far more than they save."""
+    return these @ those.T if len(these) > _FEW else np.vecdot(those[:, None], these).T
+
+
 def likeness(these: Shapes, those: Shapes) -> Floats:
     """How near each of these is to each of those: in meaning, in words and in topic."""
-    return np.stack([mine @ theirs.T for mine, theirs in zip(these[:3], those[:3], strict=True)], 2)
+    return np.stack([*map(products, these[:3], those[:3])], 2)
 
 
 def neighbours(every: Shapes, first: int) -> tuple[Places, Places, Floats]:

@@ -88,7 +88,8 @@ class Classifier:
     def _plain_reading(self, text: str, vector: Floats | None) -> Reading:
         arrays = self.arrays
         words = arrays["words"][features.grams(text)].sum(1, np.float32) * arrays["word_scale"]
-        signs = np.maximum((windows(words) @ arrays["window"]).max(0) + arrays["window_bias"], 0)
+        signs = np.vecmat(windows(words), arrays["window"]).max(0)  # `@` would wake BLAS's threads.
+        signs = np.maximum(signs + arrays["window_bias"], 0)
         pooled = np.concatenate((signs, words.sum(0) / len(words) ** 0.5))
         hidden = pooled @ arrays["hidden"] + arrays["hidden_bias"]
         if vector is not None:

@@ -110,6 +110,10 @@ class Searcher:
 
         return best
 
+    def start(self, text: str) -> None:
+        """Begin to embed a query on another core."""
+        self._vectorizer.embedder.start_query(in_first_person(text))
+
     def labels(self, keys: Sequence[str]) -> list[str]:
         """Return the labels in use in these sessions."""
         now, cached, known = time.time(), self.indexes.get(keys), states(self._db, keys)

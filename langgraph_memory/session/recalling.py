@@ -111,7 +111,7 @@ class Recalling(SessionBase):
         thread = None if thread_id is None else checks.name(thread_id, "thread_id")
         turn = last_turn(messages, thread, redact)
         if max_tokens and turn.question.strip():
-            self._backend.vectorizer.embedder.start_query(turn.question)
+            self._backend.searcher.start(turn.question)
         found = self._view(filters or {}).context(
             turn,
             max_tokens and checks.count(max_tokens, "max_tokens"),
