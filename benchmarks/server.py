@@ -144,8 +144,8 @@ _OPEN = """async (place) => {
         addEventListener("hashchange", changed, { once: true });
         location.hash = place;
     });
-    const isDrawn = () => document.querySelector(".rows > li") && !document.querySelector(".total:empty");
-    do await new Promise(requestAnimationFrame); while (!isDrawn());
+    const has = (selector) => document.querySelector(selector);
+    do await new Promise(requestAnimationFrame); while (!has(".rows > li") || has(".total:empty"));
     return performance.now() - start;
 }"""
 

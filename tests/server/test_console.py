@@ -51,7 +51,7 @@ def session(memory, user):
 
 @pytest.fixture
 def page(browser, url, memory):
-    """Signed in as an admin. A script error, injected markup or a foreign request fails the test."""
+    """Signed in as an admin. A script error, new markup or a foreign request fails the test."""
     page = browser.new_page()
     page.set_default_timeout(60_000)
     requests, errors = [], []

@@ -1,4 +1,4 @@
-"""The TypeScript SDK that n8n uses, and MCP's conformance suite. `.ci/mcp-clients` installs both."""
+"""n8n's TypeScript SDK, and MCP's conformance suite. `.ci/mcp-clients` installs both."""
 
 import json
 import os

@@ -4,18 +4,37 @@ import { fill, h } from "./dom.js";
 import { describe } from "./record.js";
 import { card, empty, loaded } from "./ui.js";
 
-const MOST_SIGNALS = 4;
+const MOST_REASONS = 3;
+// Plain words for the ranking's signals, several of which may share one wording.
+const WORDING = {
+  "matching words": ["words", "search", "exact"],
+  "close in meaning": ["meaning", "contrast", "feedback"],
+  "a name in common": ["subject", "hop"],
+  "the conversation": ["topic", "neighbour", "dialogue", "thread"],
+  "who said it": ["author", "speaker"],
+  "its date": ["date", "told_later", "says_when"],
+  "likely to last": ["lasting", "traits"],
+  "a standing wish": ["instruction"],
+  "health or safety": ["safety"],
+  "corrects a match": ["update", "correction"],
+  "brief": ["length"],
+};
 
-/** The signals that added most to a hit's score, as bars on one scale. */
-function reasons(hit, scale) {
-  const strongest = Object.entries(hit.signals)
-    .filter(([, value]) => value >= scale / 50)
-    .sort(([, a], [, b]) => b - a)
-    .slice(0, MOST_SIGNALS);
-  return h("dl.signals", {}, strongest.map(([name, value]) => {
+/** What added most to a hit's score, as `[words, value]`. */
+function reasonsOf(hit) {
+  const sums = new Map();
+  for (const [signal, value] of Object.entries(hit.signals)) {
+    const words = Object.keys(WORDING).find((each) => WORDING[each].includes(signal)) ?? signal.replaceAll("_", " ");
+    sums.set(words, (sums.get(words) ?? 0) + value);
+  }
+  return [...sums].filter(([, value]) => value > 0).sort(([, a], [, b]) => b - a).slice(0, MOST_REASONS);
+}
+
+function bars(reasons, scale) {
+  return h("dl.signals", {}, reasons.map(([words, value]) => {
     const bar = h("i");
     bar.style.width = `${(100 * value) / scale}%`;
-    return h("div", { title: `Added ${value.toFixed(2)} to the score` }, h("dt", {}, name.replaceAll("_", " ")), h("dd", {}, bar));
+    return h("div", { title: `Added ${value.toFixed(2)} to the score` }, h("dt", {}, words), h("dd", {}, bar));
   }));
 }
 
@@ -26,11 +45,12 @@ function prompt(text) {
 }
 
 function block(title, explanation, text, hits) {
-  const scale = Math.max(1e-9, ...hits.flatMap((hit) => Object.values(hit.signals)));
-  const rows = hits.map((hit) => h("li", {}, describe(hit), reasons(hit, scale)));
+  const reasons = hits.map(reasonsOf);
+  const scale = Math.max(...reasons.flat().map(([, value]) => value));
+  const rows = hits.map((hit, index) => h("li", {}, describe(hit), bars(reasons[index], scale)));
   return h("div.columns.context", {},
     card(title, explanation, prompt(text)),
-    card("Why each line is there", "The memories behind it, and what put them there.", h("ul.rows", {}, rows)));
+    card("Why each line is there", "The memories in it, and what counted for each.", h("ul.rows", {}, rows)));
 }
 
 function profileBlock(context) {
