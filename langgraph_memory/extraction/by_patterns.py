@@ -45,7 +45,8 @@ def extract(text: str, author: str | None = None, *, personal: bool = True) -> E
     found += _loose_links(text, things, found, speaker)
     ends = [end for each in found for end in (each.subject, each.object)]
     entities: dict[str, Entity] = {}
-    for entity in [*ends, *things]:
+    linked = " | ".join(end.name for end in ends)
+    for entity in [*ends, *(thing for thing in things if thing.name not in linked)]:
         entities.setdefault(entity.name.casefold(), entity)
     written = {key: entity.name for key, entity in entities.items()}
     facts = (

@@ -41,7 +41,7 @@ _COMMON = {
 }
 _SPEAKER = Entity(name=USER, type="Person")
 _ONE_AT_A_TIME = {
-    **dict.fromkeys(("lives_in", "moved_to"), "home"),
+    **dict.fromkeys(("lives_in", "is_based_in", "moved_to"), "home"),
     "works_at": "employer",
     **dict.fromkeys(("reports_to", "has_manager", "has_boss"), "manager"),
 }

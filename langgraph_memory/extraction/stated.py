@@ -90,7 +90,8 @@ _WORK_AT += "|arbeite bei|trabajo en|travaille chez|trabalho na|работаю �
 _ALLERGIC = "(?:allergic|anaphylactic) to|allergisch gegen|alérgic[oa] al?(?: l[oa]s?)?"
 # A predicate, the words that state it, the pattern of its object, and the object's type.
 _VERBS = (
-    ("lives_in", rf"lives? in|living in|based in|{_LIVE_IN}", _ANYWHERE, "Place"),
+    ("lives_in", rf"lives? in|living in|{_LIVE_IN}", _ANYWHERE, "Place"),
+    ("is_based_in", r"based in", _NAMED, "Place"),
     ("moved_to", r"(?:moved|relocated)(?: back| from \w+)? to", _ANYWHERE, "Place"),
     ("comes_from", r"(?:comes? |(?<=(?:m|is|re|ly) ))from|born in|grew up in", _NAMED, "Place"),
     ("works_at", _WORK_AT, _ANYWHERE, "Organisation"),

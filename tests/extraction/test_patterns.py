@@ -52,6 +52,7 @@ def facts(text, author=None, **options):
         ("ask Spiro at Halfpenny", ["Spiro at Halfpenny", "user mentions Spiro"]),
         ("since I bought Craig out", ["user mentions Craig"]),
         ("open a PR with the DDL, by 14 May", []),
+        ("Borealis Ltd is based in Oslo", ["Borealis Ltd is based in Oslo"]),
         ("i live in berlin", ["user lives in berlin"]),
         ("I'm allergic to nuts and eggs", ["user allergic to nuts", "user allergic to eggs"]),
         ("my aunt Bea, who lives in Cork", ["user has aunt Bea", "Bea lives in Cork"]),
@@ -62,6 +63,11 @@ def facts(text, author=None, **options):
 )
 def test_facts_read_sensibly(text, expected):
     assert facts(text) == expected
+
+
+def test_a_part_of_a_name_is_no_second_entity():
+    found = extract("I work at Sanjeevak hospital")
+    assert [entity.name for entity in found.entities] == ["user", "Sanjeevak hospital"]
 
 
 def test_i_is_the_author_and_nobody_in_a_passage():
