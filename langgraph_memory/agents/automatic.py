@@ -13,6 +13,7 @@ from langgraph_memory.agents.messages import (
     from_first_question,
     is_answer,
     is_from_model,
+    is_system_text,
     joined,
     last_question,
     questions,
@@ -127,7 +128,7 @@ class ThreadMemory:
         if size == 0 or self._conversation.thread_id is None or runs.has_earlier_turns():
             return []
         own = [each for each in messages if each.type != "system"]
-        has_summary = questions(own) != questions(spoken(own))
+        has_summary = questions(own) != spoken(questions(own))
         if turn_start(own) or has_summary:
             return []
         # A window that moved with every turn would void the provider's prompt cache each time.
@@ -193,8 +194,8 @@ def prompt(
     earlier: Sequence[BaseMessage], messages: Sequence[BaseMessage], context: Context
 ) -> list[BaseMessage]:
     """The messages for a model: one system message, the earlier turns, and the run's own."""
-    system = [each for each in (*messages, *earlier) if each.type == "system"]
-    rest = [each for each in (*earlier, *messages) if each.type != "system"]
+    system = [each for each in (*messages, *earlier) if is_system_text(each)]
+    rest = [each for each in (*earlier, *messages) if not is_system_text(each)]
     if context.recalled and (last := last_question(rest)) is not None:
         # Joined to the question, since some providers want the roles to alternate.
         rest[last] = joined(rest[last], [context.recalled, rest[last].content])

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from itertools import dropwhile
 from typing import Any
 
-from langchain_core.messages import BaseMessage, HumanMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
+
+_CLASSES = {"user": HumanMessage, "human": HumanMessage, "assistant": AIMessage, "ai": AIMessage}
 
 
 def is_answer(message: BaseMessage) -> bool:
@@ -18,17 +20,29 @@ def is_from_model(message: BaseMessage) -> bool:
     return bool(reported) or str(message.id).startswith("lc_run")
 
 
+def is_system_text(message: BaseMessage) -> bool:
+    """Whether it joins the one system message. One that only adds a tool must keep its place."""
+    return message.type == "system" and (bool(message.text) or isinstance(message.content, str))
+
+
 def spoken(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
     """The messages of the user, the model and the tools.
 
     `lc_source` marks what a middleware wrote in the user's role, such as a summary.
     """
+    typed = (_with_class(each) if each.type == "chat" else each for each in messages)
     return [
         each
-        for each in messages
-        if each.type != "system"
+        for each in typed
+        if each.type not in ("system", "chat", "function")
         and not (each.type == "human" and "lc_source" in each.additional_kwargs)
     ]
+
+
+def _with_class(message: Any) -> BaseMessage:
+    """A `ChatMessage` as a message of its role's class, if there is one."""
+    kind = _CLASSES.get(message.role)
+    return kind(message.content, id=message.id, name=message.name) if kind else message
 
 
 def only_as_asked(

@@ -12,7 +12,7 @@ from langgraph.types import Overwrite
 from langgraph_memory.agents import runs
 from langgraph_memory.agents.automatic import ThreadMemory, placed, prompt
 from langgraph_memory.agents.identity import LEFT_OUT, Identity, Reads, SessionId
-from langgraph_memory.agents.messages import joined, last_question
+from langgraph_memory.agents.messages import is_system_text, joined, last_question
 from langgraph_memory.agents.options import Options, Placement, Redact
 from langgraph_memory.agents.unsaved import as_saved, showing
 from langgraph_memory.checks import Labels
@@ -137,7 +137,7 @@ def recall_node(
         ready = _with_memory(who, chosen, [*instructions, *own])
         if ready and isinstance(ready[0], SystemMessage):
             saved: BaseMessage = SystemMessage(fallback, id=_ADDED)
-            if system := [each for each in own if isinstance(each, SystemMessage)]:
+            if system := [each for each in own if is_system_text(each)]:
                 saved = joined(system[0], [each.content for each in system])
             ready[0] = showing(ready[0].content, saved)
         if (question := last_question(own)) is not None:

@@ -3,7 +3,7 @@
 LangChain's tools and the MCP server are both made of this.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any, NamedTuple
 
@@ -85,10 +85,10 @@ class Toolkit:
     options: Options = field(default_factory=Options)
     manage: bool = False
     """Whether the model can update and forget, and so is shown ids."""
-    questions: Sequence[str] = ()
-    """The user's messages that the model is answering, which a search leaves out."""
+    questions: Mapping[str, str | None] = field(default_factory=dict)
+    """The texts that the model is answering, each with its author. A search leaves them out."""
     thread_id: str | None = None
-    """The thread of those messages."""
+    """The thread of those texts."""
 
     def add_tool(self, data: str, node_set: list[str] | None = None) -> Reply:
         text = self.clean(checks.text(data))
@@ -96,6 +96,7 @@ class Toolkit:
             text,
             # A copy of the user's message joins the memory that the message becomes.
             thread_id=self.thread_id if data in self.questions else None,
+            author=self.questions.get(data),
             node_set=[*checks.labels(self.options.node_set), *map(self.clean, node_set or ())],
             metadata=self.options.metadata,
             ttl=self.options.ttl,

@@ -82,7 +82,8 @@ def tools_for(
     chosen = options or Options()
 
     def toolkit() -> Toolkit:
-        asked = [as_saved(each).text for each in questions(spoken(runs.state_messages()))]
+        said = map(as_saved, questions(spoken(runs.state_messages())))
+        asked = {str(each.text): (each.name or "").strip() or None for each in said}
         session = who.session()
         register_thread(session)
         return Toolkit(session, chosen, manage, asked, runs.given_thread_id())

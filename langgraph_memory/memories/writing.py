@@ -93,6 +93,9 @@ def insert_moved(change: Change, moved: Sequence[Values]) -> None:
 def _merge(change: Change, old: Values, draft: Values, graph: bool) -> Values:
     """Write a draft over the memory that it repeats, or whose key it has."""
     if old["key"] is None:
+        if (old["origin"], draft["origin"]) == ("tool", "turn"):
+            # The user said what a model saved, so it is read again: it may be an instruction.
+            old = _replace(change, old, {"origin": "turn", "version": old["version"]}, graph)
         return join_repeat(change, old, draft, graph=graph)
     draft["pinned"] = bool(old["pinned"] or draft["pinned"])
     if any(old[name] != draft[name] for name in ("text", "author", "thread", "metadata")):

@@ -20,6 +20,7 @@ from langchain_core.load import dumps
 from langchain_core.messages import (
     AIMessage,
     AnyMessage,
+    ChatMessage,
     HumanMessage,
     SystemMessage,
     convert_to_openai_messages,
@@ -379,6 +380,30 @@ def test_the_models_copy_of_a_message_is_the_same_memory(build, memory):
     alice.delete(record.id)
     assert "zebrafish" not in stored(memory)
     assert "human" not in [each.type for each in alice.conversation("t").messages()]
+
+
+def test_an_instruction_that_the_model_saved_too_is_still_the_users(build, memory):
+    alice, said = memory.session("alice"), "From now on, always answer in Spanish"
+    model = replying(tool_call("add_tool", data=said))
+    agent = build(model, "alice", memory, tools=get_sessionized_tools(alice))
+    agent.invoke({"messages": [HumanMessage(said, name="ann")]}, on("t"))
+    assert texts(alice.list()) == texts(alice.list(kind="instruction")) == [said]
+
+
+def test_a_chat_message_counts_by_its_role(build, memory):
+    alice, model = memory.session("alice"), replying()
+    messages = [ChatMessage("A note", role="narrator"), ChatMessage(FACT, role="user")]
+    build(model, "alice", memory).invoke({"messages": messages}, on("t"))
+    assert (texts(alice.list()), transcript(alice)) == ([FACT], [FACT, "Fine."])
+
+
+def test_a_system_message_that_adds_a_tool_keeps_its_place(build, memory):
+    model = replying()
+    addition = SystemMessage([{"type": "tool_addition", "tool": {"name": "weather"}}])
+    messages = [("user", "Hi"), addition, ("ai", "Hello"), ("system", "Be brief."), ("user", ASK)]
+    build(model, "alice", memory).invoke({"messages": messages}, on("t"))
+    assert [each.type for each in model.seen[-1]] == ["system", "human", "system", "ai", "human"]
+    assert model.seen[-1][0].text == f"{RULES}\n\nBe brief."
 
 
 def test_a_window_never_begins_with_an_answer(build, memory):
