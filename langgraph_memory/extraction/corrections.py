@@ -91,7 +91,7 @@ def products(these: Floats, those: Floats) -> Floats:
 
 def likeness(these: Shapes, those: Shapes) -> Floats:
     """How near each of these is to each of those: in meaning, in words and in topic."""
-    return np.stack([*map(products, these[:3], those[:3])], 2)
+    return np.stack([*map(products, these[:3], those[:3], strict=True)], 2)
 
 
 def neighbours(every: Shapes, first: int) -> tuple[Places, Places, Floats]:
