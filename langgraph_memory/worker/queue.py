@@ -24,6 +24,7 @@ from sqlalchemy import (
     select,
     true,
     union,
+    union_all,
     update,
 )
 
@@ -84,8 +85,10 @@ def _among(column: ColumnElement[Any], keys: Keys) -> ColumnElement[bool]:
 
 
 def _scheduled(condition: ColumnElement[bool]) -> Any:
-    """The keys of the sessions that have a turn to come and meet a condition."""
-    return union(*(select(sessions.c.key).where(d.is_not(None), condition) for d in DUE.values()))
+    """The keys of the sessions that have a turn to come and meet a condition, some twice."""
+    # To drop the repeats, SQLite would read all sessions in the order of their keys.
+    parts = (select(sessions.c.key).where(due.is_not(None), condition) for due in DUE.values())
+    return union_all(*parts)
 
 
 def needs_worker(db: Database) -> bool:
@@ -170,7 +173,7 @@ def retry(db: Database, *, forgive: bool) -> int:
     Without `forgive` that is one more try, after which they are parked again.
     """
     parked = 0
-    for (key,) in db.rows(_scheduled(sessions.c.error.is_not(None))):
+    for key in {row.key for row in db.rows(_scheduled(sessions.c.error.is_not(None)))}:
         with changing(db, Scope(key)) as change:
             failing = (memories.c.session == key) & RETRYING
             if not forgive:  # A provider that asked for a wait still gets it.
