@@ -28,6 +28,7 @@ _BREAKS = {
 }
 _SPACE = re.compile(r"[ \t\n\f]+")
 _PLAIN_WHEN_RAISED = re.compile(r"st|nd|rd|th|e|er|[®™*†°]*|\[.*")
+_TWO_PRICES = re.compile(r"[\d$€£¥₹]\0[$€£¥₹]\d|\d[$€£¥₹]\0\d{2}")
 _ROWS = etree.XPath("tr | thead/tr | tbody/tr | tfoot/tr | form/tr")
 _LAYOUT = etree.XPath("boolean((tr | tbody/tr)/td[.//table or .//h1 or .//h2 or .//h3 or .//pre])")
 _MAX_COLUMNS = 1000
@@ -146,6 +147,8 @@ class _Writer:
             words = text.strip(" ")
             self._separate(" " if text.startswith(" ") else "")
         if words:
+            if self.parts and _TWO_PRICES.search(f"{self.parts[-1][-2:]}\0{words[:2]}"):
+                self._separate(" ")  # Only a style sheet keeps them apart.
             self.parts += (self._gap, self._marker + words)
             self._marker = ""
             self._gap = " " if not self._verbatim and text.endswith(" ") else ""

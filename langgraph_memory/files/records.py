@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from itertools import accumulate
 
 from langgraph_memory.files.plain import unfenced_text_of
 from langgraph_memory.files.splitting import CONTEXT_CHARS, PASSAGE_CHARS, clip, split_record
@@ -51,7 +52,7 @@ def _records(value: _Value, name: str, context: list[str]) -> Iterator[list[str]
         groups: list[tuple[str, _Value]] = []
         own: list[str] = []
         for key, item in value:
-            if (is_index and item) or _holds_records(item):
+            if (is_index and item) or _holds_records(item) or _is_long(item):
                 groups.append((_path(name, key), item))
             else:
                 own.extend(_fields(item, _path(name, key)))
@@ -69,6 +70,12 @@ def _records(value: _Value, name: str, context: list[str]) -> Iterator[list[str]
             yield from _records(item, name, context)  # So that no inner record is cut in two.
         elif own:
             yield fields
+
+
+def _is_long(value: _Value) -> bool:
+    """Whether this is an object that does not fit in one passage."""
+    sizes = accumulate(map(len, _fields(value, ""))) if isinstance(value, tuple) else ()
+    return any(size > PASSAGE_CHARS for size in sizes)
 
 
 def _holds_records(value: _Value) -> bool:

@@ -62,13 +62,16 @@ def _table(
     while ahead := ahead + list(islice(more, max(4 - len(ahead), 0))):
         if ahead[0].after_gap and seen and _starts_table(ahead, header, seen):
             return ahead
-        line, cells, _ = ahead.pop(0)
+        line, cells, after_gap = ahead.pop(0)
         if delimiter and names and any(cells[len(names) :]):
             raise UnreadableError(
                 f"line {line} has {len(cells)} cells, but the header on line {header.line} has "
                 f"{len(names)}; name every column, and quote cells that contain {delimiter!r}"
             )
         if names and cells == header.cells:  # Joined exports repeat their header.
+            continue
+        if after_gap and len(names) > 2 and not any(cells[1:]) and " " in cells[0]:
+            yield from split_record(cells[:1], title)  # A note below the table.
             continue
         seen.update(enumerate(map(_kind, cells)))
         fields = [
@@ -150,7 +153,26 @@ def _header(sample: list[Row]) -> tuple[list[str], int]:
             " ".join(dict.fromkeys(filter(None, [group, lower])))
             for group, (_, lower) in zip(groups, pairs, strict=True)
         ], 2
+    if _is_units(rest[0], rest[1:]):
+        return [f"{name} ({unit.strip('()[]')})" if unit else name for name, unit in pairs], 2
     return names, 1
+
+
+def _is_units(row: Row, rest: Sequence[Row]) -> bool:
+    """Whether a row under the header has only short words or signs, each above figures."""
+    columns = zip_longest(row.cells, *(each.cells for each in rest), fillvalue="")
+    return (
+        len(rest) > 1
+        and not row.cells[0]
+        and all(each.cells[0] for each in rest)
+        and all(
+            len(unit) <= 12
+            and _kind(unit) != "figure"
+            and {*map(_kind, below)} - {"empty"} == {"figure"}
+            for unit, *below in columns
+            if unit
+        )
+    )
 
 
 def _is_data(row: Row, rest: Sequence[Row]) -> bool:

@@ -269,3 +269,24 @@ def test_a_long_record_is_split_between_its_inner_records(read, name):
     assert read(name, json.dumps([{"team": "Sales", "members": members}])) == [
         f"team: Sales; members.name: Person {n}; members.phone: 555 01{n}" for n in range(30)
     ]
+
+
+def test_a_row_of_units_and_a_note_are_not_read_as_data(read):
+    sheet = "item,weight,price\n,kg,[$]\ntea,2,30\nrice,5,12\n,,\nPrices exclude tax,,\n"
+    assert read("a.csv", sheet) == [
+        "item: tea; weight (kg): 2; price ($): 30",
+        "item: rice; weight (kg): 5; price ($): 12",
+        "Prices exclude tax",
+    ]
+
+
+def test_two_prices_stay_apart_and_one_stays_whole(read):
+    page = "<span>$40</span><span>$25</span> <b>40€</b><b>25€</b> <i>$</i><i>20</i><i>24</i>"
+    assert read("a.html", page) == ["$40 $25 40€ 25€ $2024"]
+
+
+def test_records_that_are_keyed_by_name_stay_whole(read):
+    entries = {f"topic{n}": {"question": f"Why {n}? " * 9, "answer": f"So {n}."} for n in range(30)}
+    found = read("a.json", json.dumps({"faq": entries}))
+    assert len(found) == 30
+    assert all(f"Why {n}?" in text and f"So {n}." in text for n, text in enumerate(found))

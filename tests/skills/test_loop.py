@@ -206,7 +206,8 @@ def test_the_loop_resumes_in_another_process_with_no_second_proposal(skills, loc
             model = ScriptedChatModel(["Fine.", grade(), rewrite()])
             memory = Memory(sys.argv[1], worker="external")
             loop = skill_loop(model, memory=memory, checkpointer=saver)
-            assert loop.invoke(TASK, {"configurable": {"thread_id": "1", "user_id": "kim"}})["__interrupt__"]
+            thread = {"configurable": {"thread_id": "1", "user_id": "kim"}}
+            assert loop.invoke(TASK, thread)["__interrupt__"]
     """
     run_python(script, location, tmp_path / "threads.db", cwd=ROOT)
     with (
