@@ -22,7 +22,7 @@ def open_database(location: str) -> Database:
     db = Database(location)
     try:
         with db.connect() as connection:
-            is_current = _format(connection) == FORMAT
+            is_current = _format(connection) == FORMAT and db.dialect.is_set_up(connection)
         if not is_current:
             with db.connect() as holder, db.dialect.migrating(holder), db.write() as connection:
                 db.dialect.prepare_migration(connection)

@@ -1,7 +1,7 @@
 """Connections and transactions, safe across threads and forks."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -42,7 +42,7 @@ class Database(ForkAware):
         self._permits = FairSemaphore(CONNECTIONS)
         self._withheld = 0
         # A writer waits here without a connection, so that readers always get one.
-        self._writer = FairSemaphore(1) if self.dialect.one_writer else nullcontext()
+        self._writer = FairSemaphore(1 if self.dialect.one_writer else CONNECTIONS - 2)
 
     def _pause(self) -> None:
         while self._withheld < CONNECTIONS and self._permits.acquire(timeout=30):

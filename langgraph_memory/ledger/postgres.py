@@ -142,6 +142,9 @@ class Postgres:
 
         return postgresql.insert(table)
 
+    def is_set_up(self, connection: Connection) -> bool:
+        return True
+
     def migrating(self, connection: Connection) -> AbstractContextManager[None]:
         return nullcontext()  # `prepare_migration` takes a lock that ends with its transaction.
 

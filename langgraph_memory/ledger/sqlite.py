@@ -91,6 +91,10 @@ class Sqlite:
         """An insert that has `on_conflict_do_nothing` and `on_conflict_do_update`."""
         return sqlite.insert(table)
 
+    def is_set_up(self, connection: Connection) -> bool:
+        """Whether `migrating` has nothing to set. A copy by VACUUM INTO has lost its WAL mode."""
+        return connection.exec_driver_sql("PRAGMA journal_mode").scalar() == "wal"
+
     @contextmanager
     def migrating(self, connection: Connection) -> Iterator[None]:
         """Keep other processes from migrating, for however long that takes."""

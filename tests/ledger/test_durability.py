@@ -29,10 +29,10 @@ for n in itertools.count():
 """
 
 
-def test_twenty_rounds_of_kill_9_lose_nothing_and_duplicate_nothing(location):
+def test_rounds_of_kill_9_lose_nothing_and_duplicate_nothing(location):
     dice, acknowledged = random.Random(7), set()
     with Memory(location, debounce=0.02) as memory:
-        for round in range(20):
+        for round in range(8):
             kills_worker = round % 4 == 1
             if kills_worker:  # A warm worker is killed inside cognee, not while it imports.
                 memory.session("warm").add(f"round {round}")

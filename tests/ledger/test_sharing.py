@@ -71,6 +71,18 @@ def test_reading_never_waits_for_a_writer(memory, location):
         assert session.delete("no such id") == 0
 
 
+def test_a_store_that_was_restored_from_a_backup_is_shared_as_before(memory, location, tmp_path):
+    added, copy = memory.default.add("Bob drinks tea"), tmp_path / "copy" / "ledger.sqlite"
+    copy.parent.mkdir()
+    with closing(sqlite3.connect(f"{location}/ledger.sqlite")) as backup:
+        backup.execute("VACUUM INTO ?", [str(copy)])
+    with Memory(copy.parent, worker="external") as restored:
+        with transaction(copy, "BEGIN"):
+            assert restored.default.delete(added.id) == 1
+        restored.flush()
+        assert files_holding(copy.parent, "drinks tea") == []
+
+
 def test_a_writer_that_never_ends_is_named_in_the_error(memory, location, monkeypatch):
     monkeypatch.setattr(locks, "BUSY_SECONDS", 0.05)
     with (

@@ -5,9 +5,11 @@ import string
 import subprocess
 import sys
 import traceback
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 from uuid import uuid4
 
+import psycopg
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
@@ -15,7 +17,7 @@ from hypothesis import strategies as st
 from langgraph_memory import Memory
 from langgraph_memory.errors import InvalidArgumentError, StoreError
 from tests.servers.postgres import OwnPostgres, ending, sql
-from tests.stores import new_database
+from tests.stores import eventually, new_database
 
 pytestmark = pytest.mark.servers
 
@@ -92,6 +94,20 @@ def test_no_call_notices_that_its_connection_was_killed(memory, location):
         assert sql(location, END_OTHERS)
         assert call()
     assert texts(session) == ["Tea with lemon", "Coffee on Sundays"]
+
+
+def test_a_search_goes_on_while_many_writers_wait_for_a_lock(memory, location):
+    memory.default.add("Tea, no sugar")
+    waiting = (
+        "SELECT 1 FROM pg_stat_activity "
+        "WHERE datname = current_database() AND wait_event_type = 'Lock'"
+    )
+    with ThreadPoolExecutor(20) as threads, psycopg.connect(location) as other:
+        other.execute("SELECT FROM langgraph_memory.session_states FOR UPDATE")
+        added = threads.map(memory.default.add, [f"Note {n}" for n in range(20)])
+        eventually(lambda: len(sql(location, waiting)) >= 6)
+        assert memory.default.search("tea")[0].text == "Tea, no sugar"
+    assert len(list(added)) == 20
 
 
 def test_a_write_survives_a_crash_and_the_store_reconnects():

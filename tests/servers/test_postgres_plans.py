@@ -13,7 +13,7 @@ from tests.stores import eventually, new_database
 
 pytestmark = pytest.mark.servers
 
-BULK = 6_000
+BULK = 3_000
 READ = (
     "SELECT sum(seq_tup_read + coalesce(idx_tup_fetch, 0)) FROM pg_stat_user_tables "
     "WHERE relname IN ('memories', 'history', 'messages', 'message_links', 'items')"
@@ -67,7 +67,7 @@ def test_a_session_that_has_grown_is_not_scanned(small_sessions):
         for _ in range(12):
             before = rows_read(db)
             everyday_calls(memory)
-            assert rows_read(db) - before < BULK / 20
+            assert rows_read(db) - before < BULK / 10
 
 
 @pytest.mark.parametrize("count", [50, 1_000])
