@@ -28,7 +28,7 @@ SECTIONS = {
 
 def _arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
-    parser.add_argument("--data", type=Path, metavar="FOLDER", help="LoCoMo and 2Wiki")
+    parser.add_argument("--data", type=Path, metavar="FOLDER", help="the public recall sets")
     parser.add_argument("--only", metavar="SECTION,...", help=", ".join([*SECTIONS, "features"]))
     parser.add_argument("--quick", action="store_true", help="tiny sizes, into a temporary folder")
     parser.add_argument("--postgres", metavar="URL", help="a server on which to make databases")

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from benchmarks import examples
 
 CATEGORIES = {1: "multi-hop", 2: "temporal", 3: "open-domain", 4: "single-hop"}
+WITH_REPLIES, WHOLE_TURNS = "beam with replies", "realtalk in whole turns"
 
 
 class Question(NamedTuple):
@@ -22,6 +23,11 @@ class Question(NamedTuple):
     """The places of the memories that the evidence outdates."""
     asked_at: datetime | None = None
 
+    @property
+    def limit(self) -> int:
+        """How many memories are asked for."""
+        return 8 if self.category == "2wiki" else 10
+
 
 class Corpus(NamedTuple):
     """One session's memories, as arguments of `Session.add`, and the questions about them."""
@@ -29,6 +35,19 @@ class Corpus(NamedTuple):
     name: str
     items: list[dict[str, Any]]
     questions: list[Question]
+    is_chat: bool = False
+    """Whether the items go through conversations. If not, those of the assistant are left out."""
+
+    @property
+    def stored(self) -> dict[int, dict[str, Any]]:
+        """The items that are stored, by place. Only those of a chat keep their `role`."""
+        if self.is_chat:
+            return dict(enumerate(self.items))
+        return {
+            place: {key: value for key, value in item.items() if key != "role"}
+            for place, item in enumerate(self.items)
+            if item.get("role") != "assistant"
+        }
 
 
 def _conversation(sample: dict[str, Any]) -> Corpus:
@@ -106,43 +125,65 @@ def recall_set(folder: Path, name: str) -> list[Corpus]:
     return [_history(f"{name}-{number}", each) for number, each in enumerate(histories)]
 
 
-def lives() -> list[Corpus]:
-    """The lives that may be fitted on: each user's turns, and the requests that need some."""
-    found = []
-    for name, life in examples.lives(unseen=False).items():
-        places = {turn["id"]: place for place, turn in enumerate(life["turns"])}
-        items = [
-            {
-                "text": turn["user"],
-                "at": _time(turn["at"]),
-                "thread_id": turn["thread"],
-                "role": "user",
-            }
-            for turn in life["turns"]
-        ]
-        questions = [
-            Question(
-                request["text"],
-                needed,
-                "life",
-                frozenset(map(places.__getitem__, request.get("stale", ()))),
-                _time(life["asked_at"]),
-            )
-            for request in life["requests"]
-            if (needed := frozenset(places[each] for each in request["should"] if each in places))
-            and not request.get("before")
-        ]
-        found.append(Corpus(name, items, questions))
-    return found
+def in_whole_turns(corpus: Corpus) -> Corpus:
+    """Join what one author says in a row, as a chat reads where people take strict turns."""
+    items: list[dict[str, Any]] = []
+    places = []
+    for item in corpus.items:
+        if items and all(items[-1][key] == item[key] for key in ("author", "thread_id")):
+            items[-1]["text"] += " " + item["text"].removeprefix(f"{item['author']}: ")
+        else:
+            items.append(dict(item))
+        places.append(len(items) - 1)
+    questions = [
+        question._replace(evidence=frozenset(places[each] for each in question.evidence))
+        for question in corpus.questions
+    ]
+    return Corpus(f"{corpus.name}-joined", items, questions)
+
+
+def _life(name: str, life: dict[str, Any]) -> Corpus:
+    places = {turn["id"]: place for place, turn in enumerate(life["turns"])}
+    items = [
+        {"text": turn["user"], "at": _time(turn["at"]), "thread_id": turn["thread"], "role": "user"}
+        for turn in life["turns"]
+    ]
+    questions = []
+    for request in life["requests"]:
+        needed, stale = (
+            frozenset(places[each] for each in request.get(label, ()) if each in places)
+            for label in ("should", "stale")
+        )
+        if needed and not request.get("before"):
+            asked_at = _time(life["asked_at"])
+            questions.append(Question(request["text"], needed, "life", stale, asked_at))
+    return Corpus(name, items, questions, is_chat=True)
+
+
+def lives(*, unseen: bool = False) -> list[Corpus]:
+    """Load each life's turns, and the requests that need some of them and stand alone."""
+    return [_life(name, life) for name, life in examples.lives(unseen=unseen).items()]
 
 
 def load(folder: Path) -> dict[str, list[Corpus]]:
-    """Every public set that the folder has."""
-    found = {
-        path.stem: recall_set(folder, path.stem) for path in sorted(folder.glob("recall/*.json"))
-    }
+    """Load every public set that the folder has."""
+    found = {}
+    for name in sorted(path.stem for path in folder.glob("recall/*.json")):
+        found[name] = recall_set(folder, name)
+        if name == "beam":
+            found[WITH_REPLIES] = [
+                each._replace(name=f"{each.name}-chat", is_chat=True) for each in found[name]
+            ]
     if (folder / "locomo.json").exists():
         found["locomo"] = locomo(folder)
     if (folder / "2wiki_passages.json").exists():
         found["2wiki"] = [two_wiki(folder)]
     return found
+
+
+def with_our_own(sets: dict[str, list[Corpus]]) -> dict[str, list[Corpus]]:
+    """Add the lives, and a second form of REALTALK."""
+    joined = (
+        {WHOLE_TURNS: list(map(in_whole_turns, sets["realtalk"]))} if "realtalk" in sets else {}
+    )
+    return sets | joined | {"lives": lives(), "unseen lives": lives(unseen=True)}

@@ -32,6 +32,33 @@ PARAPHRASES = {
     "The wifi password is on the fridge": "How do guests get online?",
     "Invoices go to Priya in accounts": "Who handles billing?",
 }
+PREFERENCES = {
+    "I avoid caffeine": "What should I order at the coffee shop?",
+    "I can't stand crowded places": "Suggest a destination for our summer holiday",
+    "I only read paper books": "Which e-reader is the best buy?",
+    "I don't eat pork": "Give me a recipe for a barbecue",
+    "I get seasick very easily": "Would a Caribbean cruise be a good present for us?",
+    "I refuse to wear leather or fur": "Help me pick a winter jacket",
+    "Loud music gives me migraines": "Where could we go out on Saturday night?",
+    "I prefer learning from videos": "What's a good way to get started with statistics?",
+    "I never borrow money": "How should I pay for a new car?",
+    "I'm lactose intolerant": "Recommend a dessert for tonight",
+    "I hate gyms": "How can I get fitter this year?",
+    "I won't use anything made by Apple": "Which smartphone should I get?",
+    "Cats make me sneeze": "What pet would suit a small flat?",
+    "I dislike violent films": "Pick a movie for this evening",
+    "I am scared of heights": "Is a hot air balloon ride worth it?",
+    "I only buy second-hand furniture": "Where can I find a sofa?",
+    "Spicy food upsets my stomach": "What should I try at a Thai restaurant?",
+    "I like to be asleep by nine": "When should we schedule the late dinner party?",
+    "I don't have a driving licence": "How do I get around Los Angeles?",
+    "I stay off social media": "How can I promote my bakery online?",
+    "Perfume irritates my skin": "Recommend a moisturiser",
+    "I find competitive games stressful": "What could we play on the Switch?",
+    "I'd sooner camp than stay in a hotel": "Find accommodation near Yosemite",
+    "I kill every plant that needs daily watering": "What should I grow on my balcony?",
+}
+"""A stated preference, and a request that it bears on and shares no word with."""
 UNRELATED = (
     "quantum chromodynamics lattice gauge theory",
     "What is the boiling point of tungsten?",

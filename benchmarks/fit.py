@@ -2,143 +2,152 @@
 
 import json
 import sys
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.prepared import Prepared, indexed, plain, prepare
-from langgraph_memory.search.entry import Query
-from langgraph_memory.search.index import Index
+from benchmarks import datasets
+from benchmarks.prepared import Prepared, Sets, prepare
+from langgraph_memory.search.embedding import Embedder
+from langgraph_memory.search.hops import HOP_SIGNALS, SEEDS, hops
 from langgraph_memory.search.matching import Match
 from langgraph_memory.search.pool import Pool
-from langgraph_memory.search.signals import OWN_SIGNALS, SHORTLIST, SIGNALS, best, rough, signals
+from langgraph_memory.search.scoring import Scoring
+from langgraph_memory.search.signals import SIGNALS, best, rough, shortlist, signals
 from langgraph_memory.search.weights import FILE, Weights
 
-UNITS, EPOCHS, BATCHES, RATE, DECAY = 8, 30, 20, 0.02, 0.02
+FITTED_ON = {
+    "beam": 0.5,
+    datasets.WITH_REPLIES: 0.5,
+    "realtalk": 0.9,
+    datasets.WHOLE_TURNS: 0.9,
+    "madial_en": 0.5,
+    "madial_zh": 0.25,
+    "musique": 1.0,
+    "2wiki": 0.5,
+    "lives": 0.3,
+}
+"""The sets whose licences allow commercial use, and how much each counts. LoCoMo is not one."""
+STEPS, RATE = 150, 0.25
+SIGNAL_DECAY, HOP_DECAY = 0.02, 0.002
+_CONTENDERS = 60
 
 
 class Lesson(NamedTuple):
-    """One question's shortlist, padded to full length."""
+    """The candidates of many questions, end to end."""
 
-    fold: int
-    signals: np.ndarray
-    turns: np.ndarray
-    right: np.ndarray
-    """Each row's share of the evidence."""
-    wrong: np.ndarray
+    questions: np.ndarray
+    """Which question each candidate is for."""
+    shares: np.ndarray
+    """Each candidate's share of its question's evidence, times the weight of that question."""
 
+    @classmethod
+    def of(cls, shares: Sequence[np.ndarray]) -> "Lesson":
+        return cls(np.repeat(range(len(shares)), list(map(len, shares))), np.concatenate(shares))
 
-def _lesson(fold: int, index: Index, query: Query, evidence: Collection[int]) -> Lesson:
-    pool = Pool([index], query.now)
-    match = Match(pool, query)
-    match.by_meaning(query)
-    rows = best(rough(match), pool["position"], SHORTLIST)
-    right = np.isin(pool["position"][rows], list(evidence))
-    parts = *signals(match, rows), right / np.float32(len(evidence)), ~right
-    padding = [(0, SHORTLIST - len(rows)), (0, 0)]
-    return Lesson(fold, *(np.pad(part, padding[: part.ndim]) for part in parts))
-
-
-def _chat_lessons(fold: int, chat: Prepared) -> Iterator[Lesson]:
-    """Ask each question of the conversation, and once more of a form that users also have."""
-    alone = chat.changed(plain).entries
-    whole = indexed(chat.entries)
-    forms = [
-        indexed(alone),
-        indexed(alone[e.position] if int(e.thread) % 2 else e for e in chat.entries),
-        indexed(e._replace(vectors=None) if int(e.thread) % 2 else e for e in chat.entries),
-    ]
-    for number, (query, (_, evidence, _)) in enumerate(
-        zip(chat.queries, chat.questions, strict=True)
-    ):
-        yield _lesson(fold, whole, query, evidence)
-        form, first = number % 6, min(evidence)
-        if form < len(forms):
-            yield _lesson(fold, forms[form], query, evidence)
-        elif form == 3:
-            yield _lesson(
-                fold, indexed(chat.entries[max(first - 4, 0) : first + 5]), query, evidence
-            )
-        elif form == 4:
-            yield _lesson(fold, indexed(alone[first % 50 :: 50]), query, evidence)
-        elif number % 12 == 5:
-            yield _lesson(fold, whole, replace(query, vector=None), evidence)
+    def slopes(self, scores: np.ndarray) -> np.ndarray:
+        """Differentiate the softmax loss of each right candidate against all of the wrong ones."""
+        odds = np.exp(scores.astype(float))
+        wrong = odds * (self.shares == 0)
+        against = np.bincount(self.questions, wrong)[self.questions] + 1e-30
+        missed = self.shares * against / (against + odds)
+        return wrong / against * np.bincount(self.questions, missed)[self.questions] - missed
 
 
-def lessons(chats: Sequence[Prepared], wiki: Prepared) -> list[Lesson]:
-    """Return all there is to learn from. A fold is a conversation and a share of 2Wiki."""
-    found = [lesson for fold, chat in enumerate(chats) for lesson in _chat_lessons(fold, chat)]
-    index = indexed(wiki.entries)
-    for number, (query, question) in enumerate(zip(wiki.queries, wiki.questions, strict=True)):
-        # The passages that a question does not name are for hops to find.
-        titles = {place: wiki.entries[place].text.split(":")[0] for place in question.evidence}
-        if named := [p for p, title in titles.items() if title.lower() in query.text.lower()]:
-            found.append(_lesson(number % len(chats), index, query, named))
+class Case(NamedTuple):
+    """One question, matched against its corpus."""
+
+    match: Match
+    shares: np.ndarray
+    """For each row, as in a `Lesson`."""
+
+
+def cases(sets: Mapping[str, Sequence[Prepared]]) -> dict[str, list[Case]]:
+    """Match the questions of the sets that may be fitted on."""
+    found: dict[str, list[Case]] = {}
+    for name in sorted(FITTED_ON.keys() & sets.keys()):
+        each = FITTED_ON[name] / sum(len(corpus.asked) for corpus in sets[name])
+        for corpus in sets[name]:
+            for question, query in corpus.asked:
+                pool = Pool([corpus.index], query.now)
+                right = np.isin(pool["position"], list(question.evidence)) & pool.is_memory
+                case = Case(Match(pool, query), right * each / len(question.evidence))
+                found.setdefault(name, []).append(case)
     return found
 
 
-def _gradients(weights: Weights, x, turns, right, wrong) -> list[np.ndarray]:
-    """Differentiate the softmax loss of each right row against all of the wrong ones."""
-    scores = weights.score(x, turns)
-    odds = np.exp(scores - scores.max(1, keepdims=True))
-    against = (odds * wrong).sum(1, keepdims=True) + 1e-20
-    missed = right * against / (against + odds)
-    slope = (odds * wrong / against * missed.sum(1, keepdims=True) - missed).ravel() / len(x)
-    x, in_turn = x.reshape(-1, len(SIGNALS)), slope * turns.ravel()
-    units = np.tanh(x @ weights.signals[:, 2:] + weights.bias[2:])
-    inner = in_turn[:, None] * weights.units * (1 - units**2)
-    sums = np.column_stack([slope - in_turn, in_turn, inner])
-    decay = DECAY * np.float32([0.2] + [1] * (UNITS + 1))
-    return [
-        x.T @ sums + decay * weights.signals,
-        sums.sum(0),
-        in_turn @ units + 0.3 * DECAY * weights.units,
-    ]
+def _descend(gradient: Callable[[np.ndarray], np.ndarray], size: int, decay: float) -> np.ndarray:
+    """Minimise a loss with Adam."""
+    weights, first, second = np.zeros((3, size))
+    for step in range(1, STEPS):
+        slope = gradient(weights) + decay * weights
+        first += 0.2 * (slope - first)
+        second += 0.02 * (slope**2 - second)
+        weights -= RATE * (1 - step / STEPS) * first / (np.sqrt(second / (1 - 0.98**step)) + 1e-9)
+    return weights
 
 
-def fit(taught: Sequence[Lesson], without: Collection[str] = (), seed: int = 0) -> Weights:
-    """Fit weights with Adam, leaving some signals out if asked."""
-    _, x, *labels = map(np.array, zip(*taught, strict=True))
-    mean, spread = x.mean((0, 1)), np.maximum(x.std((0, 1)), 0.1)
-    x = (x - mean) / spread
-    used = np.array([[name not in without] * (UNITS + 2) for name in SIGNALS])
-    used[len(OWN_SIGNALS) :, 0] = False
-    random = np.random.default_rng(seed)
-    shapes = used.shape, UNITS + 2, UNITS
-    weights = Weights(*(random.normal(0, 0.1, shape).astype(np.float32) for shape in shapes))
-    moments = [np.zeros((2, *part.shape), np.float32) for part in weights]
-    for step in range(EPOCHS * BATCHES):
-        if step % BATCHES == 0:
-            batches = np.array_split(random.permutation(len(x)), BATCHES)
-        batch = batches[step % BATCHES]
-        slopes = _gradients(weights, x[batch], *(label[batch] for label in labels))
-        rate = RATE * (1 - step / (EPOCHS * BATCHES))
-        for part, (first, second), slope in zip(weights, moments, slopes, strict=True):
-            first += 0.1 * (slope - first)
-            second += 0.01 * (slope**2 - second)
-            part -= rate * first / (np.sqrt(second / (1 - 0.99 ** (step + 1))) + 1e-8)
-        weights.signals[:] *= used
-        weights.signals[:, 0] = weights.signals[:, 0].clip(0)
-    scaled = weights.signals / spread[:, None]
-    return Weights(scaled, weights.bias - mean @ scaled, weights.units)
+def _fit_signals(taught: Sequence[Case], without: Collection[str]) -> np.ndarray:
+    inputs, shares = [], []
+    for match, right in taught:
+        rows = shortlist(match, rough(match), match.pool.is_memory)
+        own = signals(match, rows)
+        inputs.append(own - own.mean(0))
+        shares.append(right[rows])
+    lesson, x = Lesson.of(shares), np.concatenate(inputs)
+    spread = np.maximum(x.std(0), 0.1)  # So that the decay is as hard on one signal as on another.
+    x *= np.array([name not in without for name in SIGNALS]) / spread
+
+    def gradient(weights: np.ndarray) -> np.ndarray:
+        return lesson.slopes(x @ weights.astype(np.float32)).astype(np.float32) @ x
+
+    return _descend(gradient, len(SIGNALS), SIGNAL_DECAY) / spread
 
 
-def held_out(taught: Sequence[Lesson], without: Collection[str] = ()) -> list[Weights]:
-    """Return, for each fold, weights that were fitted on all of the others."""
-    folds = sorted({lesson.fold for lesson in taught})
-    return [fit([each for each in taught if each.fold != fold], without) for fold in folds]
+def _fit_hops(taught: Sequence[Case], weights: Weights) -> np.ndarray:
+    """A candidate's odds are its own and those that its links pass to it."""
+    parts, shares, offset = [], [], 0
+    for match, right in taught:
+        scoring = Scoring(match, weights, match.pool.is_memory)
+        if links := hops(match, scoring.leaders(SEEDS)):
+            scores = scoring.scores - scoring.scores.max()
+            rows = np.union1d(best(scores, match.pool["position"], _CONTENDERS), links.rows)
+            ends = offset + rows.searchsorted(links.rows)
+            parts.append((scores[rows], ends, scores[links.origins], links.signals))
+            shares.append(right[rows])
+            offset += len(rows)
+    if not parts:
+        return weights.hops
+    lesson, (own, ends, starts, x) = (
+        Lesson.of(shares),
+        map(np.concatenate, zip(*parts, strict=True)),
+    )
+
+    def gradient(hop_weights: np.ndarray) -> np.ndarray:
+        log_shares = weights._replace(hops=hop_weights).log_shares(x)
+        passed = np.exp(starts + log_shares)
+        odds = np.exp(own) + np.bincount(ends, passed, len(own)) + 1e-30
+        return ((lesson.slopes(np.log(odds)) / odds)[ends] * passed * -np.expm1(log_shares)) @ x
+
+    return _descend(gradient, len(HOP_SIGNALS), HOP_DECAY)
 
 
-def main(folder: Path) -> None:
-    """Fit on all of the data, and write the package's weights."""
-    weights = fit(lessons(*prepare(folder)))
-    rows = zip((*SIGNALS, "bias", "units"), (*weights.signals, *weights[1:]), strict=True)
-    lines = [f'  "{name}": {json.dumps(row.astype(float).round(3).tolist())}' for name, row in rows]
-    FILE.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+def fit(taught: Mapping[str, Sequence[Case]], without: Collection[str] = ()) -> Weights:
+    """Fit the weights of the signals, but for those left out, and then those of the hops."""
+    every = [case for own in taught.values() for case in own]
+    weights = Weights(_fit_signals(every, without), np.zeros(len(HOP_SIGNALS)))
+    return weights._replace(hops=_fit_hops(every, weights))
+
+
+def write(sets: Sets) -> None:
+    """Fit on all that may be fitted on, and write the package's weights."""
+    values = np.concatenate(fit(cases(sets))).round(2).tolist()
+    named = dict(zip((*SIGNALS, *HOP_SIGNALS), values, strict=True))
+    FILE.write_text(json.dumps(named, indent=2) + "\n")
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    loaded, embedder = datasets.with_our_own(datasets.load(Path(sys.argv[1]))), Embedder()
+    write({name: prepare(loaded[name], embedder) for name in FITTED_ON})

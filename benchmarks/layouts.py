@@ -29,11 +29,14 @@ def prepare(source: Path, target: Path) -> Path:
         elif not (target / name).exists():
             public_name = "locomo10.json" if name == "locomo.json" else "2wikimultihopqa.json"
             raise FileNotFoundError(f"{source} holds neither {name} nor {public_name}")
+    if (source / "recall").is_dir():
+        shutil.copytree(source / "recall", target / "recall", copy_function=shutil.copyfile)
+        (target / "recall").chmod(0o755)
     return target
 
 
 def shrink(folder: Path) -> None:
-    """Cut prepared data down to the start of two conversations, and ten 2Wiki questions."""
+    """Cut prepared data down to the start of each set."""
     samples, passages, questions = (json.loads((folder / name).read_bytes()) for name in NAMES)
     for sample in samples:
         talk = sample["conversation"].items()
@@ -42,3 +45,11 @@ def shrink(folder: Path) -> None:
     passages = [each for n, each in enumerate(passages) if n < 20 or each["title"] in needed]
     for name, kept in zip(NAMES, (samples[:2], passages, questions[:10]), strict=True):
         (folder / name).write_text(json.dumps(kept))
+    for path in folder.glob("recall/*.json"):
+        history = json.loads(path.read_bytes())["histories"][0]
+        asked = history["questions"][:3]
+        needed = {each for q in asked for each in (*q["evidence"], *q.get("stale", ()))}
+        kept = [
+            each for n, each in enumerate(history["memories"]) if n < 12 or each["id"] in needed
+        ]
+        path.write_text(json.dumps({"histories": [{"memories": kept, "questions": asked}]}))

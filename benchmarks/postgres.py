@@ -4,7 +4,7 @@ import asyncio
 
 from langgraph.store.postgres import AsyncPostgresStore, PostgresStore
 
-from benchmarks import loading, peers, quality, speed, texts
+from benchmarks import datasets, loading, measures, peers, quality, speed, texts
 from benchmarks.peers import US
 from benchmarks.report import Target, number, targets
 from benchmarks.run import Run
@@ -38,11 +38,12 @@ def _time(run: Run, size: int) -> tuple[dict[str, speed.Timings], str]:
 
 
 def _recall(run: Run, *, postgres: bool) -> float:
-    conversations = quality.corpora(run)[:-1]
+    assert run.data
+    conversations = datasets.locomo(run.data)
     with run.store(postgres=postgres, worker="external") as memory:
         for corpus in conversations:
             loading.fill(memory.session(corpus.name), corpus.items)
-        return quality.recall(quality.our_shares(memory, conversations)) or 0
+        return measures.recall(quality.our_answers(memory, conversations))
 
 
 def section(run: Run) -> list[str]:

@@ -1,14 +1,16 @@
-"""Embeds and extracts the benchmark sets once, in the form that the ranking takes."""
+"""Embeds, classifies and reads the benchmark sets once, in the form that the ranking takes."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
-from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from benchmarks.datasets import Corpus, Question, locomo, two_wiki
+import numpy as np
+
+from benchmarks.datasets import Corpus, Question
 from langgraph_memory.extraction.by_patterns import extract
-from langgraph_memory.search.embedding import Embedder
+from langgraph_memory.extraction.classifying import guesses
+from langgraph_memory.search.embedding import DIMENSIONS, Embedder
 from langgraph_memory.search.entry import Entry, Query
 from langgraph_memory.search.index import Index
 
@@ -17,12 +19,11 @@ class Prepared(NamedTuple):
     """A corpus as a flushed ledger would hold it. A position is a place in its items."""
 
     entries: list[Entry]
-    queries: list[Query]
-    questions: list[Question]
+    index: Index
+    asked: list[tuple[Question, Query]]
 
-    def changed(self, change: Callable[[Entry], Entry]) -> "Prepared":
-        """Return the corpus with each memory changed."""
-        return self._replace(entries=list(map(change, self.entries)))
+
+type Sets = dict[str, list[Prepared]]
 
 
 def indexed(entries: Iterable[Entry]) -> Index:
@@ -32,34 +33,35 @@ def indexed(entries: Iterable[Entry]) -> Index:
     return index
 
 
-def plain(entry: Entry) -> Entry:
-    """Return a memory as if it had been added with no thread and no author."""
-    return entry._replace(thread=None, author=None, facts=extract(entry.text).model_dump_json())
-
-
-def _prepare(corpus: Corpus, limit: int) -> Prepared:
-    embedder, now = Embedder(), time.time()
-    vectors = embedder.documents([item["text"] for item in corpus.items])
-    entries = [
-        Entry(
-            position=place,
-            stamp=place,
-            text=item["text"],
-            at=item["at"].timestamp() if "at" in item else now,
-            author=item.get("author"),
-            thread=item.get("thread_id"),
-            labels=None,
-            expires=None,
-            vectors=vectors[place],
-            facts=extract(item["text"], item.get("author")).model_dump_json(),
-        )
-        for place, item in enumerate(corpus.items)
-    ]
-    queries = [Query(q.text, embedder.query(q.text), limit, now) for q in corpus.questions]
-    return Prepared(entries, queries, corpus.questions)
-
-
 @cache
-def prepare(folder: Path) -> tuple[list[Prepared], Prepared]:
-    """Return LoCoMo's conversations, asked for 10 memories, and 2Wiki, asked for 8."""
-    return [_prepare(chat, 10) for chat in locomo(folder)], _prepare(two_wiki(folder), 8)
+def _vectors(embedder: Embedder, text: str) -> bytes:
+    return embedder.documents([text])[0]
+
+
+def _entry(place: int, item: dict[str, Any], embedder: Embedder, now: float) -> Entry:
+    text, author = item["text"], item.get("author")
+    at = item["at"].timestamp() if "at" in item else now
+    entry = Entry(place, text, at, author=author, thread=item.get("thread_id"))
+    if item.get("role") == "assistant":
+        return entry._replace(kind="reply", vectors=b"")
+    vectors, pieces = _vectors(embedder, text), None
+    if embedder.is_default:
+        pieces = np.frombuffer(vectors, np.float16).astype(np.float32).reshape(-1, DIMENSIONS)
+    read = guesses(text, "turn" if "role" in item else "add", pieces)
+    facts = extract(text, author).model_dump_json() if read["kind"] == "fact" else "{}"
+    return entry._replace(vectors=vectors, facts=facts, kind=read["kind"], traits=read["traits"])
+
+
+def prepare(corpora: Sequence[Corpus], embedder: Embedder) -> list[Prepared]:
+    """Work out for each corpus what a store would."""
+    now, prepared = time.time(), []
+    for corpus in corpora:
+        entries = [_entry(place, item, embedder, now) for place, item in corpus.stored.items()]
+        asked = []
+        for question in corpus.questions:
+            when = question.asked_at.timestamp() if question.asked_at else now
+            vector, calibrated = embedder.query(question.text), embedder.is_default
+            query = Query(question.text, vector, question.limit, when, calibrated=calibrated)
+            asked.append((question, query))
+        prepared.append(Prepared(entries, indexed(entries), asked))
+    return prepared

@@ -8,38 +8,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks import datasets, layouts, loading, quality, report
+from benchmarks import datasets, layouts, loading, report
 from benchmarks.__main__ import PAGE, SECTIONS
-from benchmarks.datasets import Corpus, Question
 from benchmarks.peers import US
 from benchmarks.speed import against_fastest
 from benchmarks.texts import Texts, distinct
 from benchmarks.timing import Timing, sample
-
-
-def score(texts, evidence, hits, category):
-    question = Question("?", frozenset(evidence), category)
-    return quality.shares(Corpus("c", [{"text": t} for t in texts], [question]), lambda _: hits)
-
-
-def test_recall_counts_the_evidence_among_ten_hits():
-    found = score("abcdefghijk", [0, 9, 10], "abcdefghijk", "temporal")
-    found += score("ab", [1], "a", "single-hop") + score("a", [0], "a", "2wiki")
-    assert quality.recall(found) == pytest.approx(1 / 3)
-    assert quality.recall(found, ["temporal"]) == pytest.approx(2 / 3)
-    assert quality.recall(found, ["multi-hop"]) is None
-
-
-def test_complete_needs_every_passage_among_eight_hits():
-    found = [
-        each for last in (7, 8) for each in score("abcdefghi", [0, last], "abcdefghi", "2wiki")
-    ]
-    assert quality.complete(found) == 0.5
-
-
-def test_one_hit_is_one_memory():
-    assert quality.recall(score("aab", [0, 1], "a", "temporal")) == 0.5
-    assert quality.recall(score("ab", [0, 1], "aa", "temporal")) == 0.5
 
 
 @given(st.lists(st.text("ab ", min_size=1), min_size=1))

@@ -11,7 +11,7 @@ from langgraph_memory.search.words import Ints
 
 SEEDS = 6
 HOP_SIGNALS = (
-    *("hop", "to_subject", "from_subject", "to_part", "from_part", "common_name", "asked_name"),
+    *("hop", "to_subject", "one_word", "to_part", "from_part", "common_name", "asked_name"),
     *("rest_of_query", "meaning_there"),
 )
 """What decides the share of a seed's odds that passes along a name."""
@@ -55,7 +55,7 @@ def hops(match: Match, seeds: Ints) -> Hops | None:
     signals = (
         np.ones(len(rows)),
         far & Role.SUBJECT,
-        near & ~far & Role.SUBJECT,
+        pool.has_words(keys)[name] & (far == 0),
         far >= Role.PART,
         near >= Role.PART,
         np.log(holders[:, : Role.AUTHOR].sum(1)[name]),

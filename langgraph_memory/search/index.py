@@ -59,7 +59,7 @@ _COLUMNS = {
     **dict.fromkeys(TRAITS, np.float32),
 }
 _EMPTY: dict[str, NDArray[Any]] = {name: np.empty(0, kind) for name, kind in _COLUMNS.items()}
-# How many characters one call may scan for names, in memories that the worker has not read yet.
+# How many characters one call may scan for names, in memories whose facts give none.
 # Only the first page of a large load gets the larger allowance.
 _FIRST_ALLOWANCE, _LATER_ALLOWANCE, _PER_MEMORY = 600_000, 40_000, 200
 _FIRST_ROWS = 2000
@@ -299,7 +299,7 @@ class Index:
 
     def _add_names(self, rows: Ints, page: Sequence[Entry]) -> None:
         names = [names_in_facts(e.facts, e.text) if e.facts else {} for e in page]
-        unread = [place for place, e in enumerate(page) if e.facts is None and e.kind != "reply"]
+        unread = [place for place, e in enumerate(page) if not names[place] and e.kind != "reply"]
         unread.sort(key=lambda place: -page[place].position)
         room = _FIRST_ALLOWANCE if len(self) - len(page) < _FIRST_ROWS else _LATER_ALLOWANCE
         for place in unread:

@@ -23,6 +23,8 @@ _USUAL_MEAN, _USUAL_VARIANCE, _BELIEF = 0.15, 0.01, 8
 # Standard deviations of meaning that stand in for a missing vector: for holding every word of the
 # query, and for the best BM25.
 _FULL_COVERAGE, _BEST_WORDS = 4.0, 2.4
+_STRONG_SHARE, _STRONG_TERMS = 0.6, 3
+"""How much of a query, or how many of its terms, the best row must hold for BM25 to count whole."""
 _LATIN_TRUST = 0.6
 """How well the default embedder reads other languages in Latin letters."""
 
@@ -50,7 +52,7 @@ class Match:
         shares: Each term's share of the query, by its rarity.
         held: By term and row, 1 for the term itself and less for a related word.
         coverage: How much of the query each row holds.
-        words: BM25, as a share of the best.
+        words: BM25, as a share of the best, and less if the best is weak.
         author: 1 where the query names the row's author.
         subject: How surely the query names what the row is about.
         embedded: Which rows can be compared by meaning.
@@ -119,11 +121,17 @@ class Match:
             self.cosines = pool.cosines(query.vector)
             change = (self._standardised(self.cosines) - self.meaning) * self.embedded
             self.meaning += np.float32(self.trust) * change
+            self.words *= np.float32(1 - self.trust * (1 - self._strength_of_words()))
         if pool.has_replies:
             # A reply has no vector, and is about much the same as the turn that it answers.
             replies = (pool["reply"] & ~self.embedded).nonzero()[0]
             self.meaning[replies] = _BEST_WORDS * self.words[replies]
             self.meaning[replies] = (self.meaning[replies] + self.meaning[pool.before[replies]]) / 2
+
+    def _strength_of_words(self) -> float:
+        """Return less than 1 if even the best match is a stray word, which says little."""
+        has = self.held[:, (self.words * self.pool.is_memory).argmax()] == 1
+        return min(max(float(self.shares @ has) / _STRONG_SHARE, has.sum() / _STRONG_TERMS), 1) ** 2
 
     def _find(self, near: Related) -> tuple[Found, Scores]:
         count, size = len(self.terms.keys), self.pool.size

@@ -75,7 +75,8 @@ def _keys(names: Sequence[str]) -> Ints:
 def names_in_facts(facts: str, text: str) -> dict[str, int]:
     """Return the names of a text's `Extraction` in JSON, each with its role."""
     entities = orjson.loads(facts).get("entities", ())
-    return _roles((each["name"] for each in entities if each["type"] not in _NOT_NAMES), text)
+    names = [each["name"] for each in entities if each["type"] not in _NOT_NAMES]
+    return _roles(names, text) if entities else {}
 
 
 def names_in_text(text: str) -> dict[str, int]:

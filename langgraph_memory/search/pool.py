@@ -78,6 +78,10 @@ class Pool(dict[str, NDArray[Any]]):
         live = self["live"][found.rows]
         return Found(*(column[live] for column in found))
 
+    def has_words(self, keys: Ints) -> Mask:
+        """Tell which keys are those of words. A name has its word's key only if it has one word."""
+        return np.any([index.words.has(keys) for index in self._indexes], axis=0)
+
     def names_of(self, rows: Ints) -> tuple[Ints, Ints, Ints]:
         """Return the keys of a few rows' names, the place of each one's row, and their roles."""
         parts = [

@@ -86,6 +86,13 @@ class Postings:
         found = joined(postings)
         return Found(joined(places), _rows(found), found & MAX_VALUE)
 
+    def has(self, keys: Ints) -> NDArray[np.bool_]:
+        """Tell which keys some row holds."""
+        found = np.zeros(len(keys), np.bool_)
+        for run in self._runs:
+            found |= run.take(run.searchsorted(keys << _KEY), mode="clip") >> _KEY == keys
+        return found
+
     def of(self, rows: Ints) -> tuple[Ints, Ints, Ints]:
         """Return the keys that a few rows hold, the place of each one's row, and the values."""
         places, postings = [], []

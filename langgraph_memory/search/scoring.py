@@ -67,8 +67,7 @@ class Scoring:
             rows, origins, passed = rows[order], origins[order], passed[order]
             is_reason = (passed > self.scores[rows]) | ~self.wanted[rows]
             self.via[rows[is_reason]] = origins[is_reason]
-            summed = np.logaddexp(self._before_hops[rows], passed)
-            self.scores[rows] = np.maximum(self.scores[rows], summed)
+            np.logaddexp.at(self.scores, rows, passed.astype(np.float32))
             self.wanted[rows] = True
 
     def single_out(self) -> None:
