@@ -45,7 +45,7 @@ def _cosines(pieces: Sequence[Vectors], query: Vectors) -> np.ndarray:
 
 
 def answers(corpora: Sequence[Prepared]) -> dict[str, Answers]:
-    """Return each baseline's answers. Replies are left out, since they only crowd these rankings."""
+    """Return each baseline's answers. Replies are left out, since they would crowd it."""
     found: dict[str, Answers] = {name: [] for name in NAMES}
     for corpus in corpora:
         entries = [entry for entry in corpus.entries if entry.kind != "reply"]

@@ -103,8 +103,9 @@ def cutoff(embedder: Embedder) -> str:
         queries = (Query(text, embedder.query(text), 10, 0) for text in texts)
         return fmean(bool(rank([corpus.index], query)) for query in queries)
 
+    pairs = zip(single, PARAPHRASES.values(), strict=True)
     rows = {
-        "A paraphrase finds the only memory": fmean(map(finds, single, zip(PARAPHRASES.values()))),
+        "A paraphrase finds the only memory": fmean(finds(c, [q]) for c, q in pairs),
         "An unrelated query finds nothing in 1": 1 - fmean(finds(c, UNRELATED) for c in single),
         f"An unrelated query finds nothing in {len(items)}": 1 - finds(every, UNRELATED),
     }

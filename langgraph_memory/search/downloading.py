@@ -103,7 +103,7 @@ def fetch(name: str, *, progress: bool = False, damaged: Path | None = None) -> 
         with _silenced():
             return fetch(name, progress=True, damaged=damaged)
     from huggingface_hub import hf_hub_download
-    from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError, LocalEntryNotFoundError
+    from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
 
     chosen = os.environ.get("HF_HOME") or os.environ.get("HF_HUB_CACHE")
     cache = damaged.parents[2] if damaged else _hub_cache() if chosen else cache_dir()
@@ -119,8 +119,8 @@ def fetch(name: str, *, progress: bool = False, damaged: Path | None = None) -> 
             )
         except LocalEntryNotFoundError as error:
             # A mirror's plain 404 is reported like a hub that cannot be reached.
-            cause = error.__cause__
-            if isinstance(cause, HfHubHTTPError) and cause.response.status_code == 404:
+            response = getattr(error.__cause__, "response", None)
+            if response is not None and response.status_code == 404:
                 return None
             raise
         except EntryNotFoundError:

@@ -54,6 +54,7 @@ _COLUMNS = {
     "self": np.float32,
     "time": np.float32,
     "asks": np.float32,
+    "news": np.float32,  # Words such as "now" and "moved".
     "names": np.float32,
     "figures": np.int64,  # The sum of the keys of its numbers.
     **dict.fromkeys(TRAITS, np.float32),
@@ -293,6 +294,7 @@ class Index:
         for column, counted in (
             ("length", content.texts),
             ("self", words.texts[words.having(Trait.SELF)]),
+            ("news", words.texts[words.having(Trait.CHANGE)]),
             ("time", words.texts[words.having(Trait.TIME)]),
         ):
             self[column][rows] = np.bincount(counted, minlength=len(page))

@@ -22,9 +22,10 @@ _ASKS_FOR_A_VALUE = re.compile(r"\b(?:how (?:many|much|long|old|often)|what|when
 _ASKS_ABOUT_AN_EVENT = re.compile(r"\b(?:did|was|were|between)\b")
 _CANDIDATES, _MOST_RAISED = 8, 3
 # How far a score may be below the best: for a close rival, for a long text, and for any update.
-_CLOSE, _NEAR, _FAR = 1.2, 2.0, 4.0
+_CLOSE, _NEAR, _FAR = 1.2, 3.0, 4.5
 _RELATED, _ALIKE = 0.3, 0.75
 """Cosines between two memories."""
+_RARE = 3
 _LONG = 14
 """A text with this many words may lack some of the question's and still be on its subject."""
 
@@ -66,10 +67,10 @@ def _are_updates(scoring: Scoring, first: int, rows: Ints, terms: Ints, has_all:
     gaps, likeness = scoring.gaps(first, rows), _likeness(match, first, rows)
     shares, held = match.shares[terms], match.held[terms[:, None], rows] == 1
     shared = shares @ held / (shares.sum() + 1e-9)
-    changes = pool["change"][rows] > 0.6
+    is_long = pool["length"][rows] >= _LONG
+    changes = (pool["change"][rows] > 0.6) | ((pool["news"][rows] > 0) & ~is_long)
     figures, old_figures = pool["figures"][rows], pool["figures"][first]
     new_figures = (figures != old_figures) & (figures != 0) & (old_figures != 0)
-    is_long = pool["length"][rows] >= _LONG
     # Nearly any two long texts differ in some figure, so that counts only if one is asked for.
     if not _ASKS_FOR_A_VALUE.search(match.text) or _ASKS_ABOUT_AN_EVENT.search(match.text):
         new_figures &= ~is_long | (likeness >= _ALIKE)
@@ -78,6 +79,6 @@ def _are_updates(scoring: Scoring, first: int, rows: Ints, terms: Ints, has_all:
     is_reworded = is_long & (shared > 0.3) & (gaps < _NEAR)
     is_reworded |= changes & ((gaps < _CLOSE) | (shared == 0))
     is_on_subject = has_all | (is_reworded & ~pool["dialogue"][rows])
-    keeps_codes = held[~match.ordinary[terms] & (match.holders[terms] == 1)].all(0)
+    keeps_codes = held[~match.ordinary[terms] & (match.holders[terms] <= _RARE)].all(0)
     is_near = ((gaps < _FAR) & (likeness >= _RELATED)) | (has_all & (likeness >= _ALIKE))
     return has_new_value & is_on_subject & keeps_codes & is_near  # type: ignore[no-any-return]

@@ -222,6 +222,8 @@ class Vectorizer:
         waiting: Sequence[Any] = [row for row in found if not row.vectors]
         waiting = _within_page([row for row in waiting if _size(row) <= PAGE_CHARACTERS])
         waiting = waiting[: self._page]
+        if waiting:
+            self.embedder.load(patience=0)  # No turn waits for the hub.
         for row, values in zip(waiting, self._work_out(waiting), strict=True):
             columns[row.position] = self._previews[_identity(row)] = values
             if len(self._previews) > _PREVIEWS:

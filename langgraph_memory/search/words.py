@@ -42,13 +42,14 @@ class Trait:
     NUMBER = 8
     UNSPACED = 16
     """One character of a script that is written without spaces."""
-    CAPITAL = 32
+    CHANGE = 32
 
 
 _TRAIT_BITS = 6
 _LISTS = {
     Trait.STOP: OTHER_SCRIPTS_STOP_WORDS,
     Trait.SELF: listed("i me my myself we our"),
+    Trait.CHANGE: listed("now new moved switched changed updated rescheduled anymore instead quit"),
     Trait.TIME: WEEKDAYS
     | listed("yesterday today tonight tomorrow ago last next recently weekend week month year"),
 }
@@ -75,6 +76,9 @@ _ACCENTS = regex.compile(r"(?<!\p{Cyrillic})[\u0300-\u036f]+|[\u0301\ufe0f]")  #
 # No word has 30 marks in a row, and normalising such a run takes quadratic time.
 _GAPS = regex.compile(r"[^\x00-\x7f\p{L}\p{M}\p{N}\p{So}]+|[\p{M}\uff9e\uff9f]{30,}")
 _ALONE = regex.compile(rf"([{_SCRIPTS}\p{{So}}])")
+# Snowball leaves the article on a short word, and misreads a feminine noun with its owner's ending.
+_ARABIC_ARTICLE = regex.compile(r"^(?:[وفبك]?ال|لل)(?=..)")
+_ARABIC_OWNER = regex.compile(r"(?<=...)ت(?:ي|ك|ه|ها|نا)$")
 _PUNCTUATION_TO_SPACES = bytes(
     byte if byte > 127 or chr(byte).isalnum() else ord(" ") for byte in range(256)
 )
@@ -128,19 +132,18 @@ class _Codes(dict[bytes, int]):
         self._irregular = _IRREGULAR if language == ENGLISH else {}
 
     def __missing__(self, spelling: bytes) -> int:
-        written = spelling.decode()
-        word, stemmer = written.casefold(), self._stemmer
+        word, stemmer = spelling.decode().casefold(), self._stemmer
         traits = _TRAITS.get(word, 0)
         if word in self._stop_words:
             traits |= Trait.STOP
-        if written[0].isupper():
-            traits |= Trait.CAPITAL
         if word.isascii():
             traits |= 0 if word.isalpha() else Trait.NUMBER
         elif _UNSPACED.match(word):
             traits |= Trait.UNSPACED
         elif language := language_of_script(word):
             stemmer = Stemmer(language, 0)
+            if language == "arabic":
+                word = _ARABIC_OWNER.sub("ة", _ARABIC_ARTICLE.sub("", word))
         stem = stemmer.stemWord(self._irregular.get(word, word))
         key = xxh3_64_intdigest(stem.encode()) & KEY_MASK
         code = self[spelling] = key << _TRAIT_BITS | traits

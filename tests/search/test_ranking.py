@@ -1,6 +1,7 @@
 """What a search finds, what comes first, and what is left out."""
 
 from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pytest
@@ -258,3 +259,46 @@ def test_much_shared_knowledge_neither_hides_nor_buries_a_sessions_memory():
 def test_a_question_in_the_third_person_is_not_drawn_to_the_word_user(text, wanted):
     memories = [*EVERYDAY, "The user is vegetarian", "User's birthday is June 4"]
     assert wanted in memories[search(memories, text)[0]]
+
+
+def test_a_chain_of_three_is_followed():
+    chain = [
+        "Blue Harbour: A film directed by Ada Quill.",
+        "Ada Quill: She is the daughter of Osk Vantry.",
+        "Osk Vantry: He grew up in Tartu.",
+    ]
+    others = [f"Film {n}: Its director's father was born in a harbour town." for n in range(30)]
+    found = search([*chain, *others], "Where was the father of the director of Blue Harbour born?")
+    assert {0, 1, 2} <= set(found)
+
+
+def test_the_signals_add_up_to_the_score():
+    chat = turns("What did you cook for Acme?", "A big lasagne.", "Nice")
+    index = index_of(["I'm meeting Acme on Friday", "Acme Corp's contract ends in May", *chat])
+    hits = rank([index], query("Who am I meeting on Friday?"))
+    for hit in hits:
+        assert 1 / (1 + np.exp(-sum(hit.signals.values()) / 8)) == pytest.approx(
+            hit.score, abs=2e-3
+        )
+    by_place = {hit.position - FIRST: hit.signals for hit in hits}
+    assert by_place[0]["words"] > 0
+    assert by_place[1]["hop"] > 0
+    assert "words" not in by_place[1]
+
+
+def test_what_was_said_before_counts_by_its_words():
+    memories = ["My laptop budget is 700", *EVERYDAY]
+    earlier = (("I am shopping for a laptop", 0.5),)
+    assert search(memories, "Go on, what do you suggest?", earlier=earlier, vector=None)[0] == 0
+
+
+def test_a_named_day_is_in_the_sessions_zone():
+    times = [datetime(2025, 6, day, 20, tzinfo=UTC).timestamp() for day in (18, 19)]
+    memories = [entry(n, "Went for a run", at=at) for n, at in enumerate(times)]
+    assert search(memories, "Did I run on 19 June?")[0] == 1
+    assert search(memories, "Did I run on 19 June?", zone=ZoneInfo("Asia/Tokyo"))[0] == 0
+
+
+def test_an_unrelated_instruction_does_not_lead():
+    order = entry(0, "Always answer in Spanish", kind="instruction", traits=bytes([255] * 15))
+    assert search([order, *EVERYDAY[:6]], "Do I have any pets?")[0] == 5

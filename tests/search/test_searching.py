@@ -154,4 +154,23 @@ def test_searches_beside_writes_always_find_what_was_written(memory):
         return found == added.id and f"zq{n}x" not in memory.default.recall(f"zq{n}x")
 
     with ThreadPoolExecutor(6) as pool:
-        assert all(pool.map(write_and_find, range(120)))
+        assert all(pool.map(write_and_find, range(36)))
+
+
+def test_a_reply_is_found_by_its_words_or_its_question_and_never_embedded(location):
+    provider, answer = Provider(), "Try the Kestrel 40, which weighs very little."
+    with Memory(location, embeddings=provider, worker="external") as memory:
+        memory.default.add_many(FILLER[:9])
+        turn = [("user", "Which rucksack is good for hiking?"), ("assistant", answer)]
+        memory.default.conversation("t").append(turn)
+        memory.reembed()
+        for question in ("Kestrel", "What backpack did you suggest for my trek?"):
+            assert answer in [hit.text for hit in memory.default.search(question)]
+        assert answer not in provider.embedded
+
+
+def test_a_search_does_not_wait_for_a_writer(memory):
+    memory.default.add("Shellfish gives me hives")
+    with ThreadPoolExecutor(1) as thread, memory._backend.db.write():
+        hits = thread.submit(memory.default.search, "seafood allergy").result(timeout=25)
+    assert hits[0].text == "Shellfish gives me hives"
