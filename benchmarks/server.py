@@ -23,6 +23,8 @@ from benchmarks.texts import Texts
 from benchmarks.timing import seconds
 from langgraph_memory import Memory
 from langgraph_memory.agents.toolkit import Toolkit
+from langgraph_memory.ledger.sessions import changing, named
+from langgraph_memory.memories import rows, writing
 
 PACKAGES = ("fastapi", "uvicorn", "mcp")
 CLIENTS = 64
@@ -113,6 +115,13 @@ def _searches(run: Run) -> list[Target]:
     return found
 
 
+def _store_unread(memory: Memory, session_id: str, stored: list[str]) -> None:
+    """Store memories with no vectors or facts, which a list does not read."""
+    drafts = [rows.draft(text) | {"vectors": b""} for text in stored]
+    with changing(memory._backend.db, named(session_id), len(drafts)) as change:
+        writing.add(change, drafts, None, graph=False)
+
+
 def _lists(run: Run) -> list[Target]:
     from playwright.sync_api import sync_playwright
 
@@ -124,9 +133,7 @@ def _lists(run: Run) -> list[Target]:
     with run.location("Folder") as location, Memory(location, worker="external") as memory:
         loading.fill(memory.session("0"), ["I keep bees"])
         loading.clone(memory, "0", [str(n) for n in range(1, users)])
-        stored = Texts(run.data, size).stored
-        # A list reads no vector, so each memory gets an empty one and the embedder stays idle.
-        loading.fill(memory.session("large"), stored, [b""] * size)
+        _store_unread(memory, "large", Texts(run.data, size).stored)
         with _serving(location) as link, sync_playwright() as playwright:
             path = shutil.which("chromium")
             page = playwright.chromium.launch(executable_path=path, args=CHROMIUM_FLAGS).new_page()

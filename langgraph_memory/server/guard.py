@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterable, Mapping
 from urllib.parse import urlsplit
 
+from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
@@ -81,7 +82,8 @@ class Guard:
         problem = "send a token, as `Authorization: Bearer TOKEN`"
         if scheme.lower() == "bearer":
             try:
-                if token := await self._tokens.averify(secret.strip()):
+                # Not `averify`, which would wait for a thread behind every running search.
+                if token := await run_in_threadpool(self._tokens.verify, secret.strip()):
                     return token
             except StoreError:
                 raise HTTPException(503, "the store cannot be read") from None
