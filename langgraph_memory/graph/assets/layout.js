@@ -22,7 +22,8 @@ function seed(nodes) {
       node.branches = [];
       // Of two spokes with a relation, one hangs from the other, lest their edge cross the hub.
       const later = new Set();
-      for (const next of node.related) {
+      // Entities that the shared knowledge has too stay together, so that they can face it.
+      for (const next of node.related.toSorted((a, b) => !a.hasTwin - !b.hasTwin)) {
         if (seen.has(next) || later.has(next)) continue;
         if (node === node.cluster.hub) for (const partner of next.partners) later.add(partner);
         seen.add(next);
@@ -88,7 +89,7 @@ function layOutAroundHub(entities, hub, stretch) {
     const { parent } = node;
     if (node === hub) return { x: 0, y: 0 };
     if (parent && parent !== hub) {
-      const outwards = 1 + 190 / Math.max(distance(parent), 1);
+      const outwards = 1 + 140 / Math.max(distance(parent), 1);
       return { x: parent.x * outwards, y: parent.y * outwards };
     }
     const clear = Math.hypot(1, 130 / distance(node));
