@@ -20,8 +20,8 @@ from langgraph_memory.search.entry import Vectors
 
 MOST_PARTS = 15_000
 """How many parts the worker keeps in memory, beyond those of the session that it last read."""
-HANDICAPS = {"request": 0.2, "chatter": 0.4}
-"""Added to a memory's distance. An old question is near a new one, but does not answer it."""
+WEIGHTS = {"request": 0.5, "chatter": 0.3}
+"""Of a memory's similarity. An old question is like a new one, but does not answer it."""
 
 _VERSION = Prepared(
     select(sessions.c.clock, sessions.c.epoch).where(sessions.c.key == bindparam("session"))
@@ -85,8 +85,8 @@ class GraphIndex:
         self.summary_ids = [part.node(SUMMARY).id for part in self.parts]
         self.timestamps = [node for node in self.nodes.values() if node.type == TIMESTAMP]
         self._stack_passages()
-        self._handicaps = np.array(
-            [HANDICAPS.get(rows.memories[p].kind, 0) for p in self.positions], np.float32
+        self._weights = np.array(
+            [WEIGHTS.get(rows.memories[p].kind, 1) for p in self.positions], np.float32
         )
         self.unembedded: set[int] = set()
         """The positions of memories with an entity or a fact that has no vector yet."""
@@ -133,9 +133,9 @@ class GraphIndex:
         return Terms(list(embedded), self._matrix(list(embedded.values())))
 
     def distances(self, question: Vectors) -> Vectors:
-        """The cosine distance from a question to each part's passage, with its handicap."""
+        """The cosine distance from a question to each part's passage, weighted by its kind."""
         nearness = np.maximum.reduceat(self._pieces @ question, self._first_pieces)
-        return 1 - nearness + self._handicaps
+        return 1 - nearness * self._weights
 
 
 class GraphIndexes:

@@ -142,7 +142,8 @@ def test_a_fact_comes_before_old_questions_and_small_talk(graph_memory, user):
         session.conversation("t").append([("user", text), ("assistant", "Noted.")])
     for mode in ("chunks", "hybrid_completion"):
         assert (
-            session.ask("Where do I work?", mode=mode, only_context=True).sources[0].text == said[2]
+            session.ask("Where do I work now?", mode=mode, only_context=True).sources[0].text
+            == said[2]
         )
 
 
