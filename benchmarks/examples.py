@@ -48,7 +48,17 @@ def _table(path: Path) -> list[list[str]]:
 
 def pairs() -> list[list[str]]:
     """Rows of a relation, an earlier text and a later one."""
-    return [row for path in sorted(FOLDER.glob("kinds/pairs*.tsv")) for row in _table(path)]
+    found = [row for path in sorted(FOLDER.glob("kinds/pairs*.tsv")) for row in _table(path)]
+    # An instruction leaves alone those on other topics, and a choice of language replaces one.
+    pick = random.Random(0)
+    orders = [each for each in _written() if each.labels <= {"instruction", "revoke"} and each.topics]
+    for old, new in zip(*(pick.choices(orders, k=700) for _ in range(2)), strict=True):
+        if "revoke" not in old.labels and old.text.isascii() == new.text.isascii():
+            if old.topics != new.topics:
+                found.append(["adds", old.text, new.text])
+            elif old.topics == ("reply_language",):
+                found.append(["revokes", old.text, new.text])
+    return found
 
 
 def _topics(*names: str) -> tuple[str, ...]:
@@ -145,7 +155,7 @@ def messages(seed: int, without: Collection[str] = ()) -> list[Example]:
         topics = core.topics if core.labels - {"request"} or len(joined) < 3 else ()
         parts = [each.text for each in joined]
         made.append(Example(text.rstrip("."), labels or core.labels, topics, parts=tuple(parts)))
-    return [*plain * 2, *[each for each in plain if each.life] * 2, *made]
+    return [*plain * 4, *[each for each in plain if each.life], *made]
 
 
 def _is_frame(example: Example) -> bool:

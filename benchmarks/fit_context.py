@@ -15,9 +15,10 @@ Array = Any
 Arrays = dict[str, Array]
 MEMBERS = 4
 """So many small networks are fitted, each on other made-up messages, and their scores averaged."""
-WIDTH, SIGNS, HIDDEN, PAIR_HIDDEN = 16, 48, 96, 16
+WIDTH, SIGNS, HIDDEN, PAIR_HIDDEN = 20, 48, 96, 16
 BATCH = 48
-TABLE_RATE = 8
+TABLE_RATE = 18
+"""How much faster the words are learnt than the rest."""
 VECTOR_GAIN = 6
 """A unit vector's numbers are small, and would be learnt from more slowly than the words."""
 MEANS = {name: {name} for name in Traits._fields} | {
@@ -95,14 +96,16 @@ def _fit_member(data: list[Example], vectors: Arrays, topics: list[str], random:
     )
     net["out_bias"][:LABELS] = np.log(labels.mean(0))
     table, squares = np.zeros((features.BUCKETS, WIDTH), np.float32), np.zeros(features.BUCKETS)
-    adam = Adam(net, len(data) // BATCH + 1, rate=0.004, decay=0.1)
+    adam = Adam(net, len(data) // BATCH + 1, rate=0.007, decay=0.1)
 
-    def kept(share: float, *shape: int) -> Array:
-        return (random.random(shape, np.float32) < share) / np.float32(share)
+    def kept(share: Array, *shape: int) -> Array:
+        return (random.random(shape, np.float32) < share) / np.asarray(share, np.float32)
 
     for rows, buckets, real in _batches(grams, random):
         size, length = real.shape
-        weights = kept(0.6, *buckets.shape) * kept(0.9, size, length, 1) * real[..., None]
+        # Noise raises a maximum, so some messages must come with as little as they will in use.
+        share = random.uniform(0.35, 1.1, (size, 1, 1)).clip(max=1)
+        weights = kept(share, *buckets.shape) * real[..., None]
         words = (weights[:, :, None] @ table[buckets])[:, :, 0]
         windows = kinds.windows(words)
         scores = np.where(real[..., None], _times(windows, net["window"]), -np.inf)
@@ -120,7 +123,7 @@ def _fit_member(data: list[Example], vectors: Arrays, topics: list[str], random:
         traits, about = odds[:, :LABELS], odds[:, LABELS:]
         wrong_traits = (traits / (1 + traits) - labels[rows]) * labelled[rows]
         about *= shares[rows].sum(1, keepdims=True) / about.sum(1, keepdims=True)
-        error = np.hstack((wrong_traits, 0.7 * (about - shares[rows])), dtype=np.float32)
+        error = np.hstack((wrong_traits, about - shares[rows]), dtype=np.float32)
 
         to_hidden = error @ net["out"].T * units * (hidden > 0)
         to_pooled = to_hidden @ net["hidden"].T * drop

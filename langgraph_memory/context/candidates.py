@@ -18,13 +18,13 @@ from langgraph_memory.extraction.kinds import Traits
 from langgraph_memory.types import Hit
 
 WEIGHTS = {
-    "search": 0.3,
+    "search": 0.4,
     "meaning": 1.0,
     "topic": 0.6,
     "neighbour": 0.5,
     "speaker": 0.3,
     "outdated": -0.15,
-    "length": -0.15,
+    "length": -0.1,
     "lasting": 0.35,
     "request": -0.2,
     "safety": 0.15,
@@ -37,6 +37,7 @@ _TRAITS = np.array([WEIGHTS.get(name, 0) for name in Traits._fields], np.float32
 _UNSEARCHED = 0.15
 """How near to the question a statement must be, if the search did not find it."""
 _MOST_WEIGHED = 45
+_NEIGHBOUR_CAP = 0.5
 _PASSING_SECONDS = 7 * 86_400
 
 
@@ -52,7 +53,11 @@ class Question(NamedTuple):
 
     @property
     def is_about_chats(self) -> bool:
-        return self.traits.about_reply + self.traits.about_chat > 0.3
+        return self.traits.about_reply + self.traits.about_chat > max(0.2, self.traits.about_me)
+
+    @property
+    def is_about_user(self) -> bool:
+        return self.traits.about_me > max(0.3, self.traits.about_reply)
 
 
 @dataclass
@@ -111,6 +116,7 @@ def stated(
     if question.vectors is not None:
         columns["meaning"] = WEIGHTS["meaning"] * products(question.vectors, shapes.vectors).max(0)
     columns["neighbour"] = _best_neighbour(columns["meaning"] + columns["search"], held.threads)
+    columns["neighbour"] *= shapes.trait("lasting")
     nearness = sum(columns.values())
     is_near = (nearness > _UNSEARCHED) & (shapes.trait("lasting") > 0.15)
     columns["traits"] = shapes.traits @ _TRAITS
@@ -120,7 +126,8 @@ def stated(
     near = near[np.argsort(-values[near])[: max(_MOST_WEIGHED, 2 * len(hits))]]
 
     best: dict[Statement, Candidate] = {}
-    for place, *row in zip(near.tolist(), *(each[near].tolist() for each in columns.values())):
+    table = np.array([*columns.values()])[:, near].T
+    for place, row in zip(near.tolist(), table.tolist(), strict=True):
         statement, rank = held.all[place], ranks.get(place)
         if not _may_be_shown(statement, question, rank):
             continue
@@ -148,7 +155,7 @@ def _best_neighbour(nearness: Floats, threads: Sequence[int]) -> Floats:
         same = of[step:] == of[:-step]
         best[step:] = np.maximum(best[step:], above[:-step] * same)
         best[:-step] = np.maximum(best[:-step], above[step:] * same)
-    return WEIGHTS["neighbour"] * best
+    return WEIGHTS["neighbour"] * np.minimum(best, _NEIGHBOUR_CAP)
 
 
 def _may_be_shown(statement: Statement, question: Question, rank: int | None) -> bool:
@@ -168,12 +175,13 @@ def _may_be_shown(statement: Statement, question: Question, rank: int | None) ->
 
 def is_asked_about(said: str, question: Question, rank: int) -> bool:
     """Whether a text is among the best hits, and has a good part of the question's rare words."""
-    if rank > 2:
+    if rank > 2 or question.is_about_user:
         return False
     asked = features.word_weights(question.text, kinds.classifier().rarity)
     whole = features.folded(said)
-    shared = sum(weight for stem, weight in asked.items() if stem in whole)
-    return shared > max(0.2, sum(asked.values()) * (0.15 if question.is_about_chats else 0.4))
+    shared = sum(weight for stem, weight in asked.items() if weight > 0.17 and stem in whole)
+    needed = sum(asked.values()) * (0.15 if question.is_about_chats else 0.3)
+    return shared > (needed if rank else min(needed, 0.7))
 
 
 def unstated(question: Question, hit: Hit, rank: int, cosine: float) -> Candidate | None:
@@ -190,6 +198,6 @@ def _is_worth_repeating(said: str, question: Question, rank: int) -> bool:
     if not is_asked_about(said, question, rank):
         return False
     asked = features.folded(question.text)
-    details = features.names(said) | features.numbers(said)
-    is_long = len(said) > 2 * len(question.text) + 40
-    return is_long or any(each not in asked for each in details)
+    words = features.word_weights(said, kinds.classifier().rarity)
+    news = sum(weight for stem, weight in words.items() if stem not in asked)
+    return news > 1 or any(number not in asked for number in features.numbers(said))

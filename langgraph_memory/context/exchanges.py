@@ -12,7 +12,7 @@ from langgraph_memory.search.dates import period_of_telling
 from langgraph_memory.search.searcher import hit as hit_of
 from langgraph_memory.types import Hit
 
-_TURNS_FOLLOWED = 6
+_TURNS_FOLLOWED = 5
 
 
 def replies(source: Rows, question: Question, hits: Sequence[Hit]) -> Iterator[Candidate]:
@@ -21,13 +21,13 @@ def replies(source: Rows, question: Question, hits: Sequence[Hit]) -> Iterator[C
     for rank, hit in enumerate(hits):
         if hit.kind == "reply":
             if asked or is_asked_about(hit.text, question, rank // 3):
-                yield Candidate(hit, by_rank(rank) + (1.2 if asked else 0.4))
+                yield Candidate(hit, 2 * by_rank(rank) + (0.8 if asked else 0.3))
         elif asked and rank < _TURNS_FOLLOWED and hit.own and hit.thread_id:
             for row in source.after(hit.id, hit.thread_id)[:1]:
                 if row.origin == "reply":
                     reply = hit_of(row, score=hit.score, signals={"reply to a hit": 1.0})
                     yield Candidate(
-                        reply, by_rank(rank) + 1.1, after=antecedents.start_of(hit.text)
+                        reply, 2 * by_rank(rank) + 0.7, after=antecedents.start_of(hit.text)
                     )
 
 
@@ -56,11 +56,13 @@ def last_chats(
             end.timestamp() if end else math.inf,
         )
         found = source.latest(thread, since, until)
+    # A question about one reply, with no date, is seldom about the last chat.
+    doubt = 0.4 * (not found and traits.about_reply > traits.about_chat)
     if not found:
         found = source.latest(thread, -math.inf, math.inf)
         found = [row for row in found if row.thread == found[0].thread]
     for number, row in enumerate(found):
         is_wanted = (row.origin == "reply") == (traits.about_reply > traits.about_chat)
-        value = (1.0 if is_wanted or row.origin == "summary" else 0.7) - 0.01 * number
+        value = (1.0 if is_wanted or row.origin == "summary" else 0.7) - 0.01 * number - doubt
         if row.origin != "turn" or antecedents.is_fit_to_quote(row.text):
             yield Candidate(hit_of(row, score=value / 2, signals={"recent": 1.0}), value)

@@ -20,8 +20,10 @@ OUTDATES = 0.6
 """A correction that is this likely takes the earlier statement out of the profile."""
 MAY_CORRECT = 0.15
 """A correction that is this likely is shown wherever the earlier statement is."""
-_REPEATS = 0.5
+_REPEATS, _SAME_WORDS = 0.5, 0.85
 _MOST_CORRECTIONS = 2
+_RIVAL = 0.7
+"""A second correction is shown only if it is nearly as likely as the first."""
 CLAIMS = ("pinned", "instruction", "safety", "importance")
 _LEAST_IMPORTANCE = 14
 _MAY_BE_ORDER = 0.25
@@ -108,7 +110,8 @@ class Statement:
 
     def corrections(self) -> list["Statement"]:
         """What must be shown with it, the latest first."""
-        later = {each.current: None for _, each in self.corrected_by if not self.row.restored}
+        links = [] if self.row.restored else self.corrected_by
+        later = {each.current: None for chance, each in links if chance > links[0][0] * _RIVAL}
         return sorted(later.keys() - {self}, key=lambda each: each.order, reverse=True)
 
     @cached_property
@@ -136,7 +139,7 @@ def link(statements: Sequence[Statement], shapes: Shapes, first: int) -> None:
     swapped = [statements[a].row.at > statements[b].row.at for a, b in zip(one, other, strict=True)]
     earlier, later = np.where(swapped, other, one), np.where(swapped, one, other)
     chances = corrections.judge(shapes, earlier, later, alike)
-    likely = np.flatnonzero((chances.sum(1) > MAY_CORRECT) | (alike[:, 1] > 0.99))
+    likely = np.flatnonzero((chances.sum(1) > MAY_CORRECT) | (alike[:, 1] > _SAME_WORDS))
     likeliest: dict[Statement, float] = {}
     for pair in likely[np.argsort(-chances[likely, 0])].tolist():
         old, new = statements[earlier[pair]], statements[later[pair]]
@@ -175,14 +178,18 @@ def _believed(old: Statement, new: Statement, chance: float, shared_words: float
     if traits.passing > 0.5 or traits.foreign > 0.5 > traits.lasting:
         return 0
     if old.kind == "instruction":
-        if new.row.origin not in kinds.MAY_INSTRUCT or traits.order + traits.change < 0.2:
+        if new.row.origin not in kinds.MAY_INSTRUCT or traits.order + traits.change < 0.15:
             return 0
-        sure = new.kind == "instruction"
+        sure = not new.revokes and (new.kind == "instruction" or shared_words > 0.4)
     else:
-        is_safety = old.traits.safety > 0.4
-        sure = new.kind == "fact" and (
-            not is_safety or (traits.change > 0.5 and shared_words > 0.3)
-        )
+        texts = old.row.text, new.row.text
+        same_subject = features.has_same_subject(*texts, kinds.classifier().rarity)
+        numbers, later_numbers = map(features.numbers, texts)
+        if same_subject and shared_words > _SAME_WORDS and numbers and numbers != later_numbers:
+            return max(chance, 0.9) if later_numbers else chance
+        says_so = traits.change > 0.5
+        sure = (says_so and shared_words > 0.3) if old.traits.safety > 0.4 else says_so or same_subject
+        sure = sure and new.kind == "fact"
     return chance if sure else min(chance, OUTDATES - 0.01)
 
 

@@ -73,7 +73,10 @@ class Rows:
         found = self._run(_MOST_IMPORTANT)
         if len(found) == MOST_ROWS:
             found += self._run(_NEWEST)
-        return found + self._run(_PINNED) + self._run(_UNCLASSIFIED)
+        return found + self._run(_PINNED)
+
+    def unclassified(self) -> list[Any]:
+        return self._run(_UNCLASSIFIED)
 
     def with_ids(self, ids: Collection[str]) -> list[Any]:
         return self._run(_AT, positions=[rows.position_of(each) for each in ids]) if ids else []

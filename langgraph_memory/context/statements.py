@@ -61,8 +61,8 @@ class Statements:
         """A row for each of `all`."""
         return self._shapes.filled
 
-    def follow(self, state: State) -> None:
-        """Take in what has changed in the ledger."""
+    def follow(self, state: State, classify: Callable[[], None]) -> None:
+        """Take in what has changed. `classify` is called if too many rows have no kind yet."""
         known, expired = self._state, time.time() >= self._expires
         if state == known and not expired:
             return
@@ -71,7 +71,10 @@ class Statements:
         self._state = State(-1)  # A failure below must not leave half of the rows in use.
         if not (only_grew and len(self.all) < _MOST_STATEMENTS and self._extend(known.clock)):
             self._clear()
-            found = self.source.foremost()
+            if len(waiting := self.source.unclassified()) == MOST_ROWS:
+                classify()
+                waiting = self.source.unclassified()
+            found = self.source.foremost() + waiting
             self.is_partial = len(found) >= MOST_ROWS
             self._add(found)
         self._state = state

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, tzinfo
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from langgraph_memory.context.recall import Recalled
 from langgraph_memory.context.rendering import Style
 from langgraph_memory.context.statements import Statements
 from langgraph_memory.context.turns import Turn
-from langgraph_memory.errors import ModelError
+from langgraph_memory.errors import ModelError, StoreError
 from langgraph_memory.extraction import classifying, features, kinds
 from langgraph_memory.extraction.features import Floats
 from langgraph_memory.forking import ForkAware
@@ -35,6 +36,8 @@ from langgraph_memory.types import Hit
 _MOST_STATEMENTS, _MOST_CACHED = 20_000, 2_000
 _MOST_SESSIONS_READ = 8
 """Of further sessions that one reads, recall shows only what the search finds."""
+_MOST_TO_CLASSIFY = 10_000
+"""A profile waits for this many memories to be classified. The background does the rest."""
 _HITS_PER_1000_TOKENS = 20
 
 
@@ -72,7 +75,7 @@ class Views(ForkAware):
             held = [self._get(key, filters) for key in followed]
         for key, each in zip(followed, held, strict=True):
             with each.lock:
-                each.follow(known.get(key, State()))
+                each.follow(known.get(key, State()), partial(self._classify, key))
         return View(self, keys, known, held, filters, zone)
 
     def is_outdated(self, key: str, memory_id: str) -> bool:
@@ -87,6 +90,14 @@ class Views(ForkAware):
             self._cached[key, filters] = Statements(Rows(self.db, key, filters), self._vectors)
         self._cached.move_to_end((key, filters))
         return self._cached[key, filters]
+
+    def _classify(self, key: str) -> None:
+        """After a bulk load, the profile cannot know its foremost memories until they are read."""
+        is_default = self.vectorizer.embedder.is_default
+        with suppress(StoreError):  # The profile then starts from the newest.
+            for _ in range(_MOST_TO_CLASSIFY // classifying.PAGE):
+                if not classifying.classify_page(self.db, key, default_embedder=is_default):
+                    break
 
     def _vectors(self, key: str, rows: Sequence[Any]) -> list[Floats | None]:
         """The classifiers know only the default embedder's vectors. With others, words decide."""
@@ -175,10 +186,11 @@ class View:
             return Recalled()
         chosen = self._candidates(turn, question, found)
         total = None
-        if traits.about_me > 0.5:
+        if question.is_about_user:
             with self._own.lock:
                 rest = [each for each in self._own.claims if profile.is_current(each)]
-            chosen = [each for each in chosen if each.value > 1.2]
+            rest.sort(key=lambda each: each.importance + 50 * each.traits.identity, reverse=True)
+            chosen = [each for each in chosen if each.value > 1.4]
             chosen += [Candidate(each, 0, self._own) for each in rest]
             total = reading.count(self.views.db, self.keys[0], _only_statements(self.filters))
         chosen = [each for each in chosen if each.text.strip() not in turn.visible]
@@ -194,7 +206,9 @@ class View:
             if before is not None:
                 vectors.append(features.unit(vectors[0] + np.float32(weight) * before))
             topics = np.maximum(topics, np.float32(weight) * classifier.read(said, before).topics)
-        stacked = np.array(vectors) if vectors else None
+        # The default embedder's vector says little about text in another script.
+        legible = max(features.latin_share(" ".join((turn.question, *turn.earlier[:1]))), 0.2)
+        stacked = np.array(vectors) * np.float32(legible) if vectors else None
         return Question(turn.question, traits, topics, stacked, turn.speaker)
 
     def _candidates(self, turn: Turn, question: Question, found: Found) -> list[Candidate]:

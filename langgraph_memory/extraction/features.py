@@ -17,6 +17,7 @@ _SKETCH, _STEM = 512, 5
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
 _TOKEN = regex.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+|[?？؟!！:：\"“„«「`\n.,。，=({{*]")
 _DIGIT = regex.compile(r"\d")
+_OTHER_SCRIPT = regex.compile(r"[^\P{L}\p{Latin}]+")
 _NUMBER = regex.compile(r"\d+")
 _NAME = regex.compile(r"(?<=[\w,] )\p{Lu}\w+")
 _QUOTED = regex.compile(
@@ -86,6 +87,12 @@ def unit(vector: Floats) -> Floats:
     return vector / np.float32(max(float(vector @ vector) ** 0.5, 1e-9))
 
 
+def latin_share(text: str) -> float:
+    """The share of a text's bytes that are not of another script's letters."""
+    text = both_ends(text)
+    return len(_OTHER_SCRIPT.sub("", text).encode()) / max(len(text.encode()), 1)
+
+
 def numbers(text: str) -> frozenset[str]:
     return frozenset(_NUMBER.findall(both_ends(text)))
 
@@ -93,6 +100,16 @@ def numbers(text: str) -> frozenset[str]:
 def names(text: str) -> frozenset[str]:
     """The capitalised words that do not begin a sentence, in lower case."""
     return frozenset(name.casefold() for name in _NAME.findall(both_ends(text)))
+
+
+def has_same_subject(one: str, other: str, rarity: Floats) -> bool:
+    """Whether the other text has the rare words and the number that the first one opens with."""
+    opening, words = _tokens(one)[:3], set(_tokens(other))
+    stems = word_weights(other, rarity)
+    rare = word_weights(" ".join(word for word in opening if word.isalpha()), rarity)
+    return all(stem in stems for stem, weight in rare.items() if weight > 0.2) and all(
+        word in words for word in opening[:2] if _DIGIT.search(word)
+    )
 
 
 def differ_in_detail(one: str, other: str) -> bool:

@@ -141,6 +141,8 @@ def read_memory(text: str, origin: str, vector: Floats | None) -> Reading:
     if origin != "turn":
         lasting = max(traits.lasting, 0.7)
         traits = traits._replace(lasting=lasting, foreign=0, answer=0, passing=traits.passing / 2)
+    elif text.isascii() and len(text.split()) == 1 and traits.chatter < 0.7:
+        traits = traits._replace(answer=max(traits.answer, 0.6))  # One word says nothing alone.
     return Reading(traits, topics)
 
 
