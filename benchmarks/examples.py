@@ -51,7 +51,9 @@ def pairs() -> list[list[str]]:
     found = [row for path in sorted(FOLDER.glob("kinds/pairs*.tsv")) for row in _table(path)]
     # An instruction leaves alone those on other topics, and a choice of language replaces one.
     pick = random.Random(0)
-    orders = [each for each in _written() if each.labels <= {"instruction", "revoke"} and each.topics]
+    orders = [
+        each for each in _written() if each.labels <= {"instruction", "revoke"} and each.topics
+    ]
     for old, new in zip(*(pick.choices(orders, k=700) for _ in range(2)), strict=True):
         if "revoke" not in old.labels and old.text.isascii() == new.text.isascii():
             if old.topics != new.topics:

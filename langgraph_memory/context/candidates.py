@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from langgraph_memory.context.links import Statement
 from langgraph_memory.context.rendering import Line, Style
@@ -18,26 +19,26 @@ from langgraph_memory.extraction.kinds import Traits
 from langgraph_memory.types import Hit
 
 WEIGHTS = {
-    "search": 0.4,
+    "search": 0.45,
     "meaning": 1.0,
-    "topic": 0.6,
-    "neighbour": 0.5,
+    "topic": 0.45,
+    "neighbour": 0.6,
     "speaker": 0.3,
     "outdated": -0.15,
-    "length": -0.1,
     "lasting": 0.35,
     "request": -0.2,
-    "safety": 0.15,
-    "change": 0.15,
+    "safety": 0.3,
+    "change": 0.25,
     "foreign": -0.3,
     "passing": -0.3,
 }
 """What each signal counts for. Those from `lasting` on are the statement's traits."""
 _TRAITS = np.array([WEIGHTS.get(name, 0) for name in Traits._fields], np.float32)
-_UNSEARCHED = 0.15
+_UNSEARCHED = 0.3
 """How near to the question a statement must be, if the search did not find it."""
 _MOST_WEIGHED = 45
-_NEIGHBOUR_CAP = 0.5
+_UNSTATED = 0.65
+"""Stands in for the topic and the traits of a hit that has none."""
 _PASSING_SECONDS = 7 * 86_400
 
 
@@ -49,6 +50,8 @@ class Question(NamedTuple):
     topics: Floats
     vectors: Floats | None
     """The default embedder's: a row for the message alone, and one for it after the turn before."""
+    legible: float
+    """How much of it that embedder can read, from 0 to 1."""
     speaker: str | None
 
     @property
@@ -97,8 +100,9 @@ class Candidate:
         return style.line(self.hit, most, after=after, earlier=earlier)
 
 
-def by_rank(rank: int) -> float:
-    return WEIGHTS["search"] * 4 / (4 + rank)
+def by_rank(rank: int, question: Question) -> float:
+    """The search counts for more where the default embedder has less to say."""
+    return WEIGHTS["search"] * (2.5 - 1.5 * question.legible) * 4 / (4 + rank)
 
 
 def stated(
@@ -108,26 +112,32 @@ def stated(
     if not held.all:
         return []
     shapes, ranks = held.shapes, {}
-    columns = {name: np.zeros(len(held.all), np.float32) for name in ("search", "meaning")}
+    threads, search = np.array(held.threads), np.zeros(len(held.all), np.float32)
+    meaning, beside = np.zeros_like(search), np.zeros_like(search)
     for rank, hit in enumerate(hits):
+        value = by_rank(rank, question) * (1 + hit.score / max(hits[0].score, 1e-9)) / 2
         if statement := held.by_id.get(hit.id):
-            ranks[statement.place], columns["search"][statement.place] = rank, by_rank(rank)
-    columns["topic"] = WEIGHTS["topic"] * (shapes.topics @ question.topics)
+            ranks[statement.place], search[statement.place] = rank, value
+        elif hit.thread_id and rank < 8:  # A request or a reply speaks for its whole thread.
+            beside[threads == hash(hit.thread_id)] += value
     if question.vectors is not None:
-        columns["meaning"] = WEIGHTS["meaning"] * products(question.vectors, shapes.vectors).max(0)
-    columns["neighbour"] = _best_neighbour(columns["meaning"] + columns["search"], held.threads)
-    columns["neighbour"] *= shapes.trait("lasting")
-    nearness = sum(columns.values())
-    is_near = (nearness > _UNSEARCHED) & (shapes.trait("lasting") > 0.15)
-    columns["traits"] = shapes.traits @ _TRAITS
-    columns["length"] = WEIGHTS["length"] * np.log(np.array(held.sizes, np.float32) / 100)
-    values = nearness + columns["traits"] + columns["length"]
-    near = np.flatnonzero(is_near | (columns["search"] > 0))
-    near = near[np.argsort(-values[near])[: max(_MOST_WEIGHED, 2 * len(hits))]]
+        cosines = products(question.vectors, shapes.vectors).max(0)
+        meaning += WEIGHTS["meaning"] * question.legible * cosines
+    lasting = shapes.trait("lasting")
+    beside = np.maximum(beside, _best_neighbour(meaning + search, threads))
+    columns = {
+        "search": search,
+        "meaning": meaning,
+        "topic": WEIGHTS["topic"] * np.matvec(np.sqrt(shapes.topics), np.sqrt(question.topics)),
+        "neighbour": WEIGHTS["neighbour"] * np.minimum(beside, 0.5) * lasting,
+        "traits": np.matvec(shapes.traits, _TRAITS),
+    }
+    table = np.array([*columns.values()])
+    near = np.flatnonzero((table[:-1].sum(0) > _UNSEARCHED) & (lasting > 0.15) | (search > 0))
+    near = near[np.argsort(-table[:, near].sum(0))[: max(_MOST_WEIGHED, 2 * len(hits))]]
 
     best: dict[Statement, Candidate] = {}
-    table = np.array([*columns.values()])[:, near].T
-    for place, row in zip(near.tolist(), table.tolist(), strict=True):
+    for place, row in zip(near.tolist(), table[:, near].T.tolist(), strict=True):
         statement, rank = held.all[place], ranks.get(place)
         if not _may_be_shown(statement, question, rank):
             continue
@@ -147,15 +157,15 @@ def stated(
     return list(best.values())
 
 
-def _best_neighbour(nearness: Floats, threads: Sequence[int]) -> Floats:
+def _best_neighbour(nearness: Floats, threads: NDArray[np.int64]) -> Floats:
     """What is said in one breath is often about one thing, though only a part of it says so."""
-    above, of = nearness - nearness.mean(), np.array(threads)
+    above = nearness - nearness.mean()
     best = np.zeros_like(nearness)
     for step in (1, 2):
-        same = of[step:] == of[:-step]
+        same = threads[step:] == threads[:-step]
         best[step:] = np.maximum(best[step:], above[:-step] * same)
         best[:-step] = np.maximum(best[:-step], above[step:] * same)
-    return WEIGHTS["neighbour"] * np.minimum(best, _NEIGHBOUR_CAP)
+    return best
 
 
 def _may_be_shown(statement: Statement, question: Question, rank: int | None) -> bool:
@@ -169,35 +179,41 @@ def _may_be_shown(statement: Statement, question: Question, rank: int | None) ->
     is_revoked = statement.kind == "instruction" and statement.is_outdated
     is_foreign = traits.foreign > max(0.3, traits.lasting)
     if is_over or is_revoked or is_foreign or traits.secret > 0.4:
-        return rank is not None and is_asked_about(row.text, question, rank)
+        return rank is not None and is_asked_about(row.text, question, rank, is_foreign)
     return True
 
 
-def is_asked_about(said: str, question: Question, rank: int) -> bool:
-    """Whether a text is among the best hits, and has a good part of the question's rare words."""
+def is_asked_about(said: str, question: Question, rank: int, is_foreign: bool = False) -> bool:
+    """Whether a text is among the best hits, and has a good part of the question's rare words.
+
+    One everyday word, as in "where do I live?", is too little to ask for someone else's text.
+    """
     if rank > 2 or question.is_about_user:
         return False
     asked = features.word_weights(question.text, kinds.classifier().rarity)
     whole = features.folded(said)
     shared = sum(weight for stem, weight in asked.items() if weight > 0.17 and stem in whole)
     needed = sum(asked.values()) * (0.15 if question.is_about_chats else 0.3)
-    return shared > (needed if rank else min(needed, 0.7))
+    return shared > max(needed if rank else min(needed, 0.7), 0.35 * is_foreign)
 
 
 def unstated(question: Question, hit: Hit, rank: int, cosine: float) -> Candidate | None:
     """Weigh a hit that is no statement: a passage, a store item, or an old request."""
     if hit.kind in ("request", "chatter") and not _is_worth_repeating(hit.text, question, rank):
         return None
-    return Candidate(hit, by_rank(rank) + WEIGHTS["meaning"] * cosine + WEIGHTS["lasting"] + 0.2)
+    return Candidate(hit, by_rank(rank, question) + WEIGHTS["meaning"] * cosine + _UNSTATED)
 
 
 def _is_worth_repeating(said: str, question: Question, rank: int) -> bool:
     """An old request is of use only for what it holds, such as a pasted text or a code."""
     if question.traits.about_chat > 0.3:
         return rank < 8
-    if not is_asked_about(said, question, rank):
+    classifier = kinds.classifier()
+    if rank > 2 or not is_asked_about(
+        said, question, rank, classifier.read(said).traits.foreign > 0.3
+    ):
         return False
     asked = features.folded(question.text)
-    words = features.word_weights(said, kinds.classifier().rarity)
+    words = features.word_weights(said, classifier.rarity)
     news = sum(weight for stem, weight in words.items() if stem not in asked)
     return news > 1 or any(number not in asked for number in features.numbers(said))

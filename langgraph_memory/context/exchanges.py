@@ -21,24 +21,28 @@ def replies(source: Rows, question: Question, hits: Sequence[Hit]) -> Iterator[C
     for rank, hit in enumerate(hits):
         if hit.kind == "reply":
             if asked or is_asked_about(hit.text, question, rank // 3):
-                yield Candidate(hit, 2 * by_rank(rank) + (0.8 if asked else 0.3))
+                yield Candidate(hit, 2 * by_rank(rank, question) + (0.9 if asked else 0.4))
         elif asked and rank < _TURNS_FOLLOWED and hit.own and hit.thread_id:
             for row in source.after(hit.id, hit.thread_id)[:1]:
                 if row.origin == "reply":
                     reply = hit_of(row, score=hit.score, signals={"reply to a hit": 1.0})
                     yield Candidate(
-                        reply, 2 * by_rank(rank) + 0.7, after=antecedents.start_of(hit.text)
+                        reply,
+                        2 * by_rank(rank, question) + 0.85,
+                        after=antecedents.start_of(hit.text),
                     )
 
 
-def answers(source: Rows, hits: Sequence[Hit]) -> Iterator[Candidate]:
+def answers(source: Rows, question: Question, hits: Sequence[Hit]) -> Iterator[Candidate]:
     """Yield the user's answers to the assistant's questions among the best hits."""
     for rank, hit in enumerate(hits[:_TURNS_FOLLOWED]):
         if hit.origin == "reply" and hit.own and antecedents.asks(hit.text):
             for row in source.after(hit.id, hit.thread_id or "")[:1]:
                 if row.origin == "turn" and antecedents.is_short(row.text):
                     answer = hit_of(row, score=hit.score, signals={"answer to a hit": 1.0})
-                    yield Candidate(answer, by_rank(rank) + 0.6, after=antecedents.end_of(hit.text))
+                    yield Candidate(
+                        answer, by_rank(rank, question) + 0.8, after=antecedents.end_of(hit.text)
+                    )
 
 
 def last_chats(
@@ -63,6 +67,6 @@ def last_chats(
         found = [row for row in found if row.thread == found[0].thread]
     for number, row in enumerate(found):
         is_wanted = (row.origin == "reply") == (traits.about_reply > traits.about_chat)
-        value = (1.0 if is_wanted or row.origin == "summary" else 0.7) - 0.01 * number - doubt
+        value = (1.2 if is_wanted or row.origin == "summary" else 0.9) - 0.01 * number - doubt
         if row.origin != "turn" or antecedents.is_fit_to_quote(row.text):
             yield Candidate(hit_of(row, score=value / 2, signals={"recent": 1.0}), value)

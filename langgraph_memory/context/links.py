@@ -182,15 +182,19 @@ def _believed(old: Statement, new: Statement, chance: float, shared_words: float
             return 0
         sure = not new.revokes and (new.kind == "instruction" or shared_words > 0.4)
     else:
-        texts = old.row.text, new.row.text
-        same_subject = features.has_same_subject(*texts, kinds.classifier().rarity)
-        numbers, later_numbers = map(features.numbers, texts)
-        if same_subject and shared_words > _SAME_WORDS and numbers and numbers != later_numbers:
-            return max(chance, 0.9) if later_numbers else chance
-        says_so = traits.change > 0.5
-        sure = (says_so and shared_words > 0.3) if old.traits.safety > 0.4 else says_so or same_subject
-        sure = sure and new.kind == "fact"
+        sure = new.kind == "fact" and traits.change > 0.5
+        if old.traits.safety > 0.4:
+            sure = sure and shared_words > 0.3
+        has_new_number = shared_words > _SAME_WORDS and _has_other_numbers(old, new)
+        if has_new_number or (chance >= OUTDATES and not sure and old.traits.safety <= 0.4):
+            sure = features.has_same_subject(old.row.text, new.row.text, kinds.classifier().rarity)
+            chance = max(chance, 0.9 * (sure and has_new_number))
     return chance if sure else min(chance, OUTDATES - 0.01)
+
+
+def _has_other_numbers(old: Statement, new: Statement) -> bool:
+    before, after = features.numbers(old.row.text), features.numbers(new.row.text)
+    return bool(before and after and before != after)
 
 
 def _merge(old: Statement, new: Statement) -> None:

@@ -43,8 +43,6 @@ class Statements:
         self.by_id: dict[str, Statement] = {}
         self.threads: list[int] = []
         """For each of `all`, a number that only those of one thread share."""
-        self.sizes: list[int] = []
-        """For each of `all`, about how many bytes its line takes."""
         self.pinned: list[Statement] = []
         self.claims: list[Statement] = []
         """Those that have a `claim` to a place in the profile, the foremost first."""
@@ -119,7 +117,6 @@ class Statements:
                 texts.append((*self._in_context(statement, read), vector))
                 self.all.append(statement)
                 self.threads.append(hash(row.thread or row.id))
-                self.sizes.append(min(max(len(row.text.encode()), 40), 340) + 16)
                 self.by_id[row.id] = statement
                 self._by_text.setdefault(row.text.strip(), []).append(statement)
                 if statement.claim:

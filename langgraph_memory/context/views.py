@@ -39,6 +39,8 @@ _MOST_SESSIONS_READ = 8
 _MOST_TO_CLASSIFY = 10_000
 """A profile waits for this many memories to be classified. The background does the rest."""
 _HITS_PER_1000_TOKENS = 20
+_FADE = 0.7
+"""How much a message counts for, beside the one after it."""
 
 
 class Views(ForkAware):
@@ -167,14 +169,15 @@ class View:
 
     def _recall(self, turn: Turn, max_tokens: int, known: set[str], style: Style) -> Recalled:
         weight = _weight_of_thread(turn.question)
-        if turn.earlier and weight > 0.5 and self.views.vectorizer.embedder.is_local:
-            # It is at hand if this process answered it. Only a follow-up is worth a wait.
-            self.views.vectorizer.query(turn.earlier[0])
+        if weight > 0.5 and self.views.vectorizer.embedder.is_local:
+            # They are at hand if this process answered them. Only a follow-up is worth a wait.
+            for said in turn.earlier:
+                self.views.vectorizer.query(said)
         found = self.views.searcher.find(
             self.keys,
             turn.question,
             max(max_tokens * _HITS_PER_1000_TOKENS // 1000, 10) + min(len(turn.visible), 20) // 2,
-            earlier=[(said, weight / 2**back) for back, said in enumerate(turn.earlier)],
+            earlier=[(said, weight * _FADE**back) for back, said in enumerate(turn.earlier)],
             exclude=known,
             filters=self.filters,
             zone=self.zone,
@@ -190,7 +193,7 @@ class View:
             with self._own.lock:
                 rest = [each for each in self._own.claims if profile.is_current(each)]
             rest.sort(key=lambda each: each.importance + 50 * each.traits.identity, reverse=True)
-            chosen = [each for each in chosen if each.value > 1.4]
+            chosen = [each for each in chosen if each.value > 1.6]
             chosen += [Candidate(each, 0, self._own) for each in rest]
             total = reading.count(self.views.db, self.keys[0], _only_statements(self.filters))
         chosen = [each for each in chosen if each.text.strip() not in turn.visible]
@@ -201,15 +204,16 @@ class View:
         vector = vector if embedder.is_default else None
         traits, topics = classifier.read(turn.question, vector)
         vectors = [] if vector is None else [vector]
-        for said in turn.earlier[:1]:
+        for said in turn.earlier:
             before = None if vector is None else embedder.recent(said)
             if before is not None:
-                vectors.append(features.unit(vectors[0] + np.float32(weight) * before))
+                vectors.append(features.unit(vectors[-1] + np.float32(weight) * before))
             topics = np.maximum(topics, np.float32(weight) * classifier.read(said, before).topics)
-        # The default embedder's vector says little about text in another script.
-        legible = max(features.latin_share(" ".join((turn.question, *turn.earlier[:1]))), 0.2)
-        stacked = np.array(vectors) * np.float32(legible) if vectors else None
-        return Question(turn.question, traits, topics, stacked, turn.speaker)
+            weight *= _FADE
+        if not vectors:
+            return Question(turn.question, traits, topics, None, 0, turn.speaker)
+        legible = max(features.latin_share(" ".join((turn.question, *turn.earlier))), 0.2)
+        return Question(turn.question, traits, topics, np.array(vectors), legible, turn.speaker)
 
     def _candidates(self, turn: Turn, question: Question, found: Found) -> list[Candidate]:
         hits, source = found.hits, self._own.source
@@ -225,16 +229,16 @@ class View:
                 chosen += candidates.stated(held, question, hits, self._where(held))
         cosines = np.zeros(len(hits))
         if question.vectors is not None and found.vectors is not None:
-            cosines = found.vectors @ question.vectors[0]
+            cosines = question.legible * np.matvec(found.vectors, question.vectors[0])
         for rank, hit in enumerate(hits):
             if hit.kind == "reply" or any(hit.id in held.by_id for held in self.held):
                 continue
             if self.filters.kinds:
-                chosen.append(Candidate(hit, candidates.by_rank(rank)))
+                chosen.append(Candidate(hit, candidates.by_rank(rank, question)))
             elif other := candidates.unstated(question, hit, rank, float(cosines[rank])):
                 chosen.append(other)
         chosen += exchanges.replies(source, question, hits)
-        chosen += exchanges.answers(source, hits)
+        chosen += exchanges.answers(source, question, hits)
         chosen += exchanges.last_chats(source, question, turn.thread, self.zone)
         return sorted(chosen, key=lambda each: each.value, reverse=True)
 
