@@ -18,7 +18,7 @@ from benchmarks.run import Run, isolated
 from benchmarks.texts import Texts, query_for
 from benchmarks.timing import Timing, asample
 from langgraph_memory.search.embedding import DIMENSIONS, MODEL
-from tests.fastembed_model import fastembed_model
+from tests.fastembed_model import give_to_cognee
 from tests.model_server import NAME, NOT_NAMES, ModelServer
 
 INTEGRATION = "cognee-integration-langgraph"
@@ -85,16 +85,8 @@ def _import_cognee(folder: Path, server: ModelServer) -> Any:
         VECTOR_DB_SUBPROCESS_ENABLED="false",
     )
     warnings.simplefilter("ignore")
-    model = fastembed_model()
-
-    class SameModel(type(model)):  # cognee takes a model's name, and no object.
-        def __new__(cls, **_: Any) -> Any:
-            return model
-
-    cognee = importlib.import_module("cognee")
-    engine = "cognee.infrastructure.databases.vector.embeddings.FastembedEmbeddingEngine"
-    vars(importlib.import_module(engine))["TextEmbedding"] = SameModel
-    return cognee
+    give_to_cognee()
+    return importlib.import_module("cognee")
 
 
 def _measure(run: Run, folder: Path) -> Figures:

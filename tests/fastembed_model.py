@@ -1,5 +1,7 @@
 """The default embedder under fastembed, for a cognee that embeds for itself."""
 
+from importlib import import_module
+
 from fastembed import TextEmbedding
 from fastembed.common.model_description import ModelSource, PoolingType
 from huggingface_hub import hf_hub_download
@@ -25,3 +27,15 @@ def fastembed_model() -> TextEmbedding:
         providers=["CPUExecutionProvider"],
         specific_model_path=str(folder),
     )
+
+
+def give_to_cognee() -> None:
+    """Import cognee, and have it use that model. It takes only a name, and would download it."""
+    model = fastembed_model()
+
+    class SameModel(TextEmbedding):
+        def __new__(cls, **_):
+            return model
+
+    engine = "cognee.infrastructure.databases.vector.embeddings.FastembedEmbeddingEngine"
+    import_module(engine).TextEmbedding = SameModel

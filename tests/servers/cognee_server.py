@@ -13,12 +13,13 @@ from pathlib import Path
 import httpx
 
 from langgraph_memory.search import embedding
+from tests.fastembed_model import fastembed_model
 from tests.model_server import ModelServer, describe
 
 _SERVE = """
 import sys, uvicorn
-from tests.fastembed_model import fastembed_model
-fastembed_model()
+from tests.fastembed_model import give_to_cognee
+give_to_cognee()
 uvicorn.run("cognee.api.client:app", fd=int(sys.argv[1]))
 """
 
@@ -120,7 +121,6 @@ def _environment(folder, model):
         "EMBEDDING_PROVIDER": "fastembed",
         "EMBEDDING_MODEL": embedding.MODEL,
         "EMBEDDING_DIMENSIONS": str(embedding.DIMENSIONS),
-        "FASTEMBED_CACHE_PATH": str(embedding.cache_dir()),
         **{name: os.environ[name] for name in ["XDG_CACHE_HOME"] if name in os.environ},
     }
 
@@ -128,7 +128,7 @@ def _environment(folder, model):
 @contextmanager
 def cognee_server(folder, **variables):
     """Run a server until the block ends. Its session cache and search history stay on."""
-    embedding.Embedder().load()  # The server may not download it.
+    fastembed_model()  # The server may not download it.
     (folder / "system" / "databases").mkdir(parents=True, exist_ok=True)
     with ServersModel() as model, (folder / "log").open("w") as log:
         with socket.create_server(("127.0.0.1", 0)) as listener:
