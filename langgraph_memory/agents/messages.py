@@ -39,9 +39,9 @@ def spoken(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
     ]
 
 
-def _with_class(message: Any) -> BaseMessage:
+def _with_class(message: BaseMessage) -> BaseMessage:
     """A `ChatMessage` as a message of its role's class, if there is one."""
-    kind = _CLASSES.get(message.role)
+    kind = _CLASSES.get(getattr(message, "role", ""))
     return kind(message.content, id=message.id, name=message.name) if kind else message
 
 
