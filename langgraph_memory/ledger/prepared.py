@@ -50,7 +50,7 @@ def run_sql(connection: Connection, sql: str) -> None:
         raise _as_sqlalchemy_error(connection, driver, error) from error
 
 
-def _as_sqlalchemy_error(connection: Connection, driver: Any, error: Exception) -> Exception:
+def _as_sqlalchemy_error(connection: Connection, driver: Any, error: Any) -> Exception:
     if hung_up := connection.dialect.is_disconnect(error, driver, None):
         connection.invalidate()
     base = connection.dialect.loaded_dbapi.Error

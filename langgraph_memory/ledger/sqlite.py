@@ -93,7 +93,7 @@ class Sqlite:
 
     def is_set_up(self, connection: Connection) -> bool:
         """Whether `migrating` has nothing to set. A copy by VACUUM INTO has lost its WAL mode."""
-        return connection.exec_driver_sql("PRAGMA journal_mode").scalar() == "wal"
+        return str(connection.exec_driver_sql("PRAGMA journal_mode").scalar()) == "wal"
 
     @contextmanager
     def migrating(self, connection: Connection) -> Iterator[None]:
