@@ -176,7 +176,8 @@ class Embedder:
 
     def start_query(self, text: str) -> None:
         """Have another core embed a query, while the caller does what needs no vector."""
-        if self.is_local and self.loaded and (self._identity, hash(text)) not in recent_queries:
+        is_known = text in _ahead.running or (self._identity, hash(text)) in recent_queries
+        if self.is_local and self.loaded and not is_known:
             with suppress(RuntimeError):  # The interpreter is shutting down.
                 job = _ahead.running[text] = _ahead.threads.submit(self._query, text)
                 job.add_done_callback(lambda _: _ahead.running.pop(text, None))

@@ -1,6 +1,6 @@
 """What passes between the ledger and the ranking."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, tzinfo
 from pathlib import PureWindowsPath
@@ -74,6 +74,8 @@ class Query:
     """Whether to leave out the memories that have nothing to do with the query."""
     replies: bool = True
     """Whether the assistant's replies get their share."""
+    awaited: Callable[[], Vectors | None] | None = None
+    """Gives `vector` once the words are matched, so that another core can embed meanwhile."""
 
 
 Address = tuple[int, int]

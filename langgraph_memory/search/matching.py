@@ -1,6 +1,7 @@
 """Compares a query with every memory: by words, by names and by meaning."""
 
 import math
+from dataclasses import replace
 from datetime import datetime
 
 import numpy as np
@@ -46,7 +47,7 @@ class Match:
         terms: The query's words, and its pairs of words whose order matters.
         exact: The postings of the terms.
         holders: How many memories hold each term.
-        counted: Which terms count: the words, and the pairs that some row holds.
+        counted: Which terms count: all but the optional ones that no row holds.
         telling: Which of those are the question's own, and say what it is about.
         ordinary: Which terms are common English words.
         shares: Each term's share of the query, by its rarity.
@@ -68,6 +69,8 @@ class Match:
         self.content = self.query_words.content()
         self.terms = terms_of(pool, query, self.query_words)
         self._match_words()
+        if query.awaited:
+            self.query = replace(query, vector=query.awaited())
         self._match_meaning()
 
     def days_from_period(self, times: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -81,7 +84,7 @@ class Match:
         self.ordinary = near.known
         self.exact, self.held = self._find(near)
         self.holders = np.bincount(self.exact.keys, minlength=count)
-        self.counted = ~terms.pairs | (self.holders > 0)
+        self.counted = ~terms.optional | (self.holders > 0)
         self.telling = self.counted & terms.asked & (terms.stress >= 1)
         if pool.has_replies:
             self.holders -= np.bincount(

@@ -14,9 +14,11 @@ from langgraph_memory.search.words import Ints
 _EXACT = 40
 """What being singled out adds to a score: more than the signals can make up."""
 _REPLY = -1.0
+"""What being a reply adds. The user's own words are more often what is wanted."""
 _FAINTEST = -7
 """The logarithm of the smallest share of odds that is a reason to show a memory."""
 _ROUNDS = 2
+_EXPLAINED = (*PARTS, "rough", "reply", "hop", "exact")
 
 
 class Scoring:
@@ -38,7 +40,7 @@ class Scoring:
         self.shortlist = rows = shortlist(match, self._lifted(), wanted)
         self._parts = weights.parts(signals(match, rows), pool["dialogue"][rows])
         fine = self._parts.sum(1) + _REPLY * pool["reply"][rows]
-        scores += fine.min() - 1 - scores.max()  # The rest follow in their rough order.
+        scores += fine.min() - 1 - scores[rows].max()  # The rest follow in their rough order.
         scores[rows] = fine
         self._before_hops = scores.copy()
 
@@ -87,15 +89,14 @@ class Scoring:
 
     def explain(self, rows: list[int]) -> list[dict[str, float]]:
         """Return what each signal added to these rows' scores, if it added anything."""
-        places = dict(zip(self.shortlist.tolist(), range(len(self.shortlist)), strict=True))
-        found = []
-        for row in rows:
-            own = self._before_hops.item(row)
-            parts = {"rough": own}
-            if row in places:
-                parts = dict(zip(PARTS, self._parts[places[row]].tolist(), strict=True))
-            parts["hop"] = self._after_hops.item(row) - own
-            parts["exact"] = self._singled.item(row)
-            parts |= self._raised.get(row, {})
-            found.append({name: value for name, value in parts.items() if abs(value) >= 0.005})
-        return found
+        matches = self.shortlist == np.array(rows, np.int64)[:, None]
+        own, at = self._before_hops[rows], matches.argmax(1)
+        is_listed = matches.any(1)
+        reply = _REPLY * (self.match.pool["reply"][rows] & is_listed)
+        later = own * ~is_listed, reply, self._after_hops[rows] - own, self._singled[rows]
+        table = np.column_stack((self._parts[at] * is_listed[:, None], *later)).round(3)
+        return [
+            {name: value for name, value in zip(_EXPLAINED, values, strict=True) if value}
+            | self._raised.get(row, {})
+            for row, values in zip(rows, table.tolist(), strict=True)
+        ]

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -50,9 +51,10 @@ class Searcher:
 
     def search(self, keys: Sequence[str], text: str, limit: int, **options: Any) -> list[Hit]:
         """Return the best hits over these sessions. The arguments are those of `find`."""
-        query, cached = self._prepare(keys, text, limit, **options)
+        query, cached, vector = self._prepare(keys, text, limit, **options)
         with self._reading(cached, query.filters) as indexes:
             ranked = rank(indexes, query)
+        vector()  # Even a search of nothing reports the wrong embedder.
         return list(self._hits(keys, ranked).values())
 
     def find(
@@ -79,12 +81,12 @@ class Searcher:
         """
         excluded = tuple(filter(None, map(rows.position_of, exclude)))
         before = tuple((said, weight) for said, weight in earlier if weight > 0)
-        query, cached = self._prepare(
+        query, cached, vector = self._prepare(
             keys, text, limit, earlier=before, excluded=excluded, **options
         )
-        own = query.vector
         with self._reading(cached, query.filters) as indexes:
-            ranked = rank(indexes, self._in_context(query, indexes[0]))
+            blended = replace(query, awaited=lambda: self._blend(vector(), before, indexes[0]))
+            ranked, own = rank(indexes, blended), vector()
             nearest = [] if own is None else [indexes[r.source].piece(r[1], own) for r in ranked]
         hits = self._hits(keys, ranked)
         if own is None:
@@ -100,7 +102,7 @@ class Searcher:
         Only the memories with `label` are ranked. With `alone`, they get an index of their own.
         """
         own, filters = label if alone else None, Filters((label,) if label and not alone else ())
-        query, cached = self._prepare(
+        query, cached, _ = self._prepare(
             keys, text, 0, label=own, filters=filters, cutoff=False, replies=False
         )
 
@@ -131,23 +133,33 @@ class Searcher:
         label: str | None = None,
         known: Mapping[str, State] | None = None,
         **fields: Any,
-    ) -> tuple[Query, list[Cached]]:
-        cached = self.indexes.get(keys, label)
-        known = states(self._db, keys) if known is None else known
-        for each in cached:  # First, since another thread may be embedding the query meanwhile.
-            self.indexes.follow(self._db, each, known)
-        vector = self._vectorizer.query(in_first_person(text)) if by_meaning else None
-        for each in cached:
-            if vector is not None:
+    ) -> tuple[Query, list[Cached], Callable[[], Vectors | None]]:
+        """Bring the indexes up to date. The function waits for the vector of the query."""
+        cached, embedder = self.indexes.get(keys, label), self._vectorizer.embedder
+
+        @cache
+        def vector() -> Vectors | None:
+            made = self._vectorizer.query(in_first_person(text)) if by_meaning else None
+            for each in cached if made is not None else ():
                 self._vectorizer.check(each.embedder)
+            return made
+
+        if by_meaning:
+            self.start(text)
+        known = states(self._db, keys) if known is None else known
+        for each in cached:
+            self.indexes.follow(self._db, each, known)
+        if not (embedder.is_local and embedder.loaded):
+            vector()  # It may be slow, so it must not wait until the indexes are locked.
+        for each in cached:
             if each.index.lacks_vectors:
                 self._embed_later(each.key)
-                if vector is not None and len(keys) <= _MOST_TO_EMBED:
+                if len(keys) <= _MOST_TO_EMBED and vector() is not None:
                     self._vectorizer.claim(each.embedder)
                     with suppress(ModelError):  # The rows still match by words.
                         self._embed(each, each.to_embed())
-        calibrated = self._vectorizer.embedder.is_default
-        return Query(text, vector, limit, time.time(), calibrated=calibrated, **fields), cached
+        fields.update(calibrated=embedder.is_default, awaited=vector)
+        return Query(text, None, limit, time.time(), **fields), cached, vector
 
     def _embed(self, cached: Cached, positions: Sequence[int]) -> None:
         """Give the index the vectors of new rows. The background stores them."""
@@ -156,17 +168,17 @@ class Searcher:
             with cached.lock:
                 cached.index.set_previews(entries)
 
-    def _in_context(self, query: Query, index: Index) -> Query:
-        """Blend into the query's vector those of the earlier texts that need no embedding."""
-        if query.vector is None or not query.earlier:
-            return query
-        total = query.vector.copy()
-        for said, weight in query.earlier:
+    def _blend(
+        self, own: Vectors | None, earlier: Sequence[tuple[str, float]], index: Index
+    ) -> Vectors | None:
+        """Add to a query's vector those of the earlier texts that need no embedding."""
+        if own is None or not earlier:
+            return own
+        total = own.copy()
+        for said, weight in earlier:
             vector = self._vectorizer.embedder.recent(said)
-            if vector is None:
-                vector = index.vector_of(said, query.vector)
-            total += np.float32(weight) * vector
-        return replace(query, vector=total / np.float32(np.linalg.norm(total) + 1e-9))
+            total += np.float32(weight) * (index.vector_of(said, own) if vector is None else vector)
+        return total / np.float32(np.linalg.norm(total) + 1e-9)
 
     @contextmanager
     def _reading(self, cached: Sequence[Cached], filters: Filters) -> Iterator[list[Index]]:

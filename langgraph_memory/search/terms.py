@@ -39,7 +39,8 @@ class Terms(NamedTuple):
     keys: Ints
     stress: Scores
     """About 1 for a term that the question has once."""
-    pairs: Mask
+    optional: Mask
+    """Which terms count only if some row holds them: pairs, and stems of another language."""
     asked: Mask
     """Which terms are the question's own, as it was written."""
 
@@ -49,17 +50,17 @@ def in_first_person(text: str) -> str:
     return _MEANS_ME.sub(lambda found: "my" if found["owns"] else "I", text)
 
 
-def _counts(content: Words, pairs: set[int]) -> Counter[int]:
-    """Count a text's terms, and add those that are pairs to `pairs`."""
+def _counts(content: Words, optional: set[int]) -> Counter[int]:
+    """Count a text's terms, and add those that are pairs to `optional`."""
     own = content.pairs()[0].tolist()
-    pairs.update(own)
+    optional.update(own)
     return Counter(content.keys.tolist() + own)
 
 
 def terms_of(pool: Pool, query: Query, words: Words) -> Terms:
     """Return the terms of a question, whose `words` are given, and of what was said before it."""
-    pairs: set[int] = set()
-    asked = _counts(words.content(), pairs)
+    optional: set[int] = set()
+    asked = _counts(words.content(), optional)
     if len(asked) > 1 and USER in asked and _MEANS_ME.search(query.text):
         del asked[USER]
     stress = {term: 3 * count / (count + 2) for term, count in asked.items()}
@@ -67,9 +68,11 @@ def terms_of(pool: Pool, query: Query, words: Words) -> Terms:
         for language in pool.languages - words.languages:
             other = analyse([query.text], language)
             for term in other.keys[(other.traits | words.traits) & Trait.STOP == 0].tolist():
-                stress.setdefault(term, 1)
+                if term not in stress:
+                    stress[term] = 1
+                    optional.add(term)
     for said, weight in query.earlier:
-        counts = _counts(analyse([said[:_EARLIER_CHARACTERS]]).content(), pairs)
+        counts = _counts(analyse([said[:_EARLIER_CHARACTERS]]).content(), optional)
         # However long an earlier text is, it counts for no more than its weight.
         each = weight * min(1, max(len(asked), 1) / max(len(counts), 1))
         for term in counts:
@@ -77,7 +80,7 @@ def terms_of(pool: Pool, query: Query, words: Words) -> Terms:
     terms = Terms(
         np.array(list(stress), np.int64),
         np.array([s * (_GENERIC_STRESS if t in GENERIC else 1) for t, s in stress.items()], "f4"),
-        np.array([term in pairs for term in stress], np.bool_),
+        np.array([term in optional for term in stress], np.bool_),
         np.arange(len(stress)) < len(asked),
     )
     most = max(_FEWEST_TERMS, min(_MOST_TERMS, _MOST_CELLS // pool.size))

@@ -26,6 +26,7 @@ _CLOSE, _NEAR, _FAR = 1.2, 3.0, 4.5
 _RELATED, _ALIKE = 0.3, 0.75
 """Cosines between two memories."""
 _RARE = 3
+_CHANGE = 0.6
 _LONG = 14
 """A text with this many words may lack some of the question's and still be on its subject."""
 
@@ -40,12 +41,15 @@ def put_newer_first(scoring: Scoring) -> None:
     later = (times > times[first]) | ((times == times[first]) & (positions > positions[first]))
     later &= scoring.wanted & pool.is_memory & (pool["author"] == pool["author"][first])
     later &= (pool["source"] == 0) & (match.subject >= match.subject[first])
+    if not _ASKS_FOR_NOW.search(match.text):
+        has_figures = (pool["figures"] != 0) & (pool["figures"][first] != 0)
+        later &= has_figures | (pool["news"] > 0) | (pool["change"] > _CHANGE)
     if pool["source"][first] or not np.count_nonzero(later):
         return
     terms = ((match.held[:, first] == 1) & match.telling).nonzero()[0]
     has_all = (match.held[terms] == 1).all(0) & (len(terms) > 0)
-    rows = np.union1d(leaders[later[leaders]], best(times, positions, _CANDIDATES, later & has_all))
-    if len(rows):
+    newest = best(times, positions, _CANDIDATES, later & has_all)
+    if len(rows := np.array(list({*leaders[later[leaders]].tolist(), *newest.tolist()}))):
         rows = rows[_are_updates(scoring, first, rows, terms, has_all[rows])]
         for row in rows[best(times[rows], positions[rows], _MOST_RAISED)][::-1].tolist():
             scoring.put_before(row, first, "update")
@@ -68,7 +72,7 @@ def _are_updates(scoring: Scoring, first: int, rows: Ints, terms: Ints, has_all:
     shares, held = match.shares[terms], match.held[terms[:, None], rows] == 1
     shared = shares @ held / (shares.sum() + 1e-9)
     is_long = pool["length"][rows] >= _LONG
-    changes = (pool["change"][rows] > 0.6) | ((pool["news"][rows] > 0) & ~is_long)
+    changes = (pool["change"][rows] > _CHANGE) | ((pool["news"][rows] > 0) & ~is_long)
     figures, old_figures = pool["figures"][rows], pool["figures"][first]
     new_figures = (figures != old_figures) & (figures != 0) & (old_figures != 0)
     # Nearly any two long texts differ in some figure, so that counts only if one is asked for.

@@ -77,6 +77,7 @@ class Recalling(SessionBase):
             filters: Keep to the memories that pass these; see `FilterArguments`.
         """
         turn = Turn(checks.query(query), visible=frozenset(text.strip() for text in visible))
+        self._backend.searcher.start(turn.question)
         found = self._view(filters).context(turn, checks.count(max_tokens, "max_tokens"), 0, ids)
         telemetry.note_hits(found.hits)
         return found

@@ -10,7 +10,7 @@ const WORDING = {
   "matching words": ["words", "search", "exact"],
   "close in meaning": ["meaning", "contrast", "feedback"],
   "a name in common": ["subject", "hop"],
-  "the conversation": ["topic", "neighbour", "dialogue", "thread"],
+  "the conversation": ["topic", "neighbour", "dialogue", "follows", "thread"],
   "who said it": ["author", "speaker"],
   "its date": ["date", "told_later", "says_when"],
   "likely to last": ["lasting", "traits"],
