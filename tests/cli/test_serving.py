@@ -3,6 +3,7 @@
 import json
 import os
 import socket
+import sys
 
 import httpx
 
@@ -27,6 +28,11 @@ def test_only_the_first_serve_prints_a_link_that_signs_an_admin_in(cli, start):
 
     second = start("serve", "--port", 0, "--json")
     assert json.loads(second.stdout.readline())["sign_in"] is None
+
+
+def test_serve_names_the_extra_that_it_needs(cli, monkeypatch):
+    monkeypatch.setitem(sys.modules, "uvicorn", None)
+    assert "[server]" in cli("serve", code=1).stderr
 
 
 def test_the_demo_serves_a_filled_store_and_leaves_nothing(start, memory, tmp_path):
