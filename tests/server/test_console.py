@@ -7,15 +7,14 @@ from urllib.parse import urlencode
 
 import pytest
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
-from playwright.sync_api import expect, sync_playwright
 
-from benchmarks.server import CHROMIUM_FLAGS
 from langgraph_memory.server import create_app
 from langgraph_memory.testing import tool_call
 from tests.server.serving import serving
 from tests.skills import samples
 
 pytestmark = pytest.mark.servers
+expect = pytest.importorskip("playwright.sync_api").expect  # The wheel's own tests have none.
 
 HOSTILE = (
     """<img src=x onerror=window.ran=1></pre><script>window.ran=1</script>"'`${a}&#x=%2F?/.."""
@@ -27,6 +26,10 @@ expect.set_options(timeout=60_000)
 
 @pytest.fixture(scope="module")
 def browser():
+    from playwright.sync_api import sync_playwright
+
+    from benchmarks.server import CHROMIUM_FLAGS
+
     chromium = shutil.which("chromium")
     assert chromium, "these tests need chromium on PATH"
     with sync_playwright() as playwright:
