@@ -40,6 +40,7 @@ def fill(
         ]
         change.connection.execute(_SET, values)
     embed(session)
+    backend.classify(scope.key)  # Rows that came with vectors would be read while we measure.
     return [row["id"] for row in stored]
 
 
