@@ -46,6 +46,19 @@ _EXPIRED = Prepared(
         messages.c.expires <= bindparam("now", type_=Double), messages.c.due.is_(None)
     )
 )
+_ORIGINS = Prepared(
+    select(messages, promotions.c.position.label("memory")).where(
+        promotions.c.session == bindparam("session"),
+        promotions.c.position.in_(bindparam("positions", expanding=True)),
+        messages.c.session == promotions.c.session,
+        messages.c.digest == promotions.c.digest,
+    )
+)
+_read = (readers.c.owner == bindparam("owner")) & readers.c.memory.in_(
+    bindparam("ids", expanding=True)
+)
+_READERS = Prepared(select(readers.c.session, readers.c.memory).where(_read))
+_DELETE_READERS = Prepared(delete(readers).where(_read))
 
 
 def memories_forgotten(change: Change, doomed: Sequence[Forgotten]) -> None:
@@ -133,13 +146,8 @@ def without_others(connection: Connection, session: str) -> dict[str, str]:
 
 def _origins(change: Change, gone: Sequence[Forgotten]) -> Sequence[Any]:
     """The messages that these memories came from, each with its memory's position as `memory`."""
-    query = select(messages, promotions.c.position.label("memory")).where(
-        promotions.c.session == change.session,
-        promotions.c.position.in_([each.position for each in gone]),
-        messages.c.session == promotions.c.session,
-        messages.c.digest == promotions.c.digest,
-    )
-    return change.connection.execute(query).all()
+    positions = [each.position for each in gone]
+    return _ORIGINS(change.connection, {"session": change.session, "positions": positions})
 
 
 def _remove(change: Change, found: Sequence[Any], *, bury: bool) -> None:
@@ -187,9 +195,8 @@ def _cover_up(
 
 
 def _cover_up_in_readers(change: Change, texts: Texts, *, mask: bool) -> None:
-    of_these = (readers.c.owner == change.session) & readers.c.memory.in_(list(texts))
-    query = select(readers.c.session, readers.c.memory).where(of_these)
-    found = sorted(change.connection.execute(query).all())
+    these = {"owner": change.session, "ids": list(texts)}
+    found = sorted(_READERS(change.connection, these))
     for session, read in groupby(found, lambda row: row.session):
         reader = columns.tick(change, session)
         seen = {row.memory: texts[row.memory] for row in read}
@@ -197,7 +204,7 @@ def _cover_up_in_readers(change: Change, texts: Texts, *, mask: bool) -> None:
         if mask:
             forgetting.purge(reader, 0)
     if mask and found:
-        change.connection.execute(delete(readers).where(of_these))
+        _DELETE_READERS(change.connection, these)
 
 
 def _shown(change: Change, texts: Texts) -> Sightings:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Double, bindparam, delete, func, select, update
+from sqlalchemy import ColumnElement, Double, bindparam, delete, func, null, select, update
 
 from langgraph_memory.ledger import scrubbing
 from langgraph_memory.ledger.database import Database
@@ -19,6 +19,26 @@ _EXPIRED = Prepared(
     select(memories.c.session, memories.c.id).where(
         memories.c.expires <= bindparam("now", type_=Double)
     )
+)
+_ids, _positions = bindparam("ids", expanding=True), bindparam("positions", expanding=True)
+_session = bindparam("of_session")
+_DESCRIBED = Prepared(
+    select(
+        *(memories.c[name] for name in ("id", "position", "origin", "source", "text", "note"))
+    ).where(memories.c.session == _session, memories.c.position.in_(_positions))
+)
+_versions = (history.c.session == _session) & history.c.id.in_(_ids)
+_EARLIER_TEXTS = Prepared(select(history.c.id, history.c.text).where(_versions))
+_DELETE_VERSIONS = Prepared(delete(history).where(_versions))
+_UNLINK = Prepared(
+    update(memories)
+    .where(memories.c.session == _session, memories.c.superseded_by.in_(_ids))
+    .values(superseded_by=null())
+)
+_DELETE_CITATIONS = Prepared(
+    delete(citations)
+    .where(citations.c.session == _session, citations.c.source.in_(_positions))
+    .returning(citations.c.position)
 )
 
 
@@ -76,21 +96,21 @@ def announce_replacement(change: Change, ids: Sequence[str]) -> None:
         listener.replacing(change, old)
 
 
+def _named(change: Change, ids: Sequence[str]) -> rows.Values:
+    """The values by which a statement finds these memories."""
+    positions = [rows.position_of(each) for each in ids]
+    return {"of_session": change.session, "ids": list(ids), "positions": positions}
+
+
 def describe(change: Change, ids: Sequence[str]) -> list[Forgotten]:
     """Those of a page of memories that are there, with every text that they have had."""
-    named = memories.c.position.in_([rows.position_of(each) for each in ids])
-    wanted = (memories.c[name] for name in ("id", "position", "origin", "source", "text", "note"))
-    query = select(*wanted).where(
-        memories.c.session == change.session, named, memories.c.id.in_(ids)
-    )
+    named, wanted = _named(change, ids), set(ids)
     found = {
         row.id: Forgotten(*row[:4], texts=[text for text in row[4:] if text])
-        for row in change.connection.execute(query)
+        for row in _DESCRIBED(change.connection, named)
+        if row.id in wanted
     }
-    earlier = select(history.c.id, history.c.text).where(
-        history.c.session == change.session, history.c.id.in_(list(found))
-    )
-    for memory_id, text in change.connection.execute(earlier):
+    for memory_id, text in _EARLIER_TEXTS(change.connection, named | {"ids": list(found)}):
         found[memory_id].texts.append(text)
     return list(found.values())
 
@@ -106,8 +126,7 @@ def remove(change: Change, which: ColumnElement[bool]) -> list[str]:
         return []
     ids = [row[0] for row in gone]
     for page in rows.pages(ids):
-        versions = (history.c.session == change.session) & history.c.id.in_(page)
-        change.connection.execute(delete(history).where(versions))
+        _DELETE_VERSIONS(change.connection, _named(change, page))
     withdraw_guesses(change, ids)
     if any(in_graph for _, in_graph in gone):
         queueing.outdate(change)
@@ -119,11 +138,13 @@ def withdraw_guesses(change: Change, ids: Iterable[str]) -> None:
     """Drop the guesses about other rows that draw on these memories, which changed or went."""
     run, own = change.connection.execute, memories.c.session == change.session
     for page in rows.pages(ids):
-        outdated = update(memories).where(own, memories.c.superseded_by.in_(page))
-        run(outdated.values(superseded_by=None, changed=change.clock))
-        cited = citations.c.source.in_([rows.position_of(each) for each in page])
-        dropped = delete(citations).where(citations.c.session == change.session, cited)
-        for dependents in rows.pages(set(run(dropped.returning(citations.c.position)).scalars())):
+        _UNLINK(
+            change.connection, {"of_session": change.session, "ids": page, "changed": change.clock}
+        )
+        citing = {
+            row.position for row in _DELETE_CITATIONS(change.connection, _named(change, page))
+        }
+        for dependents in rows.pages(citing):
             among = memories.c.position.in_(dependents)
             remove(change, among & (memories.c.kind == "reply"))
             again = update(memories).where(own, among)

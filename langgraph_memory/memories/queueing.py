@@ -1,9 +1,10 @@
 """Putting memories in the queue for the graph. `worker/queue.py` describes the job states."""
 
 from collections.abc import Collection
+from functools import cache
 from typing import Any
 
-from sqlalchemy import Double, bindparam, case, delete, update
+from sqlalchemy import ColumnElement, Double, Table, bindparam, case, delete, update
 
 from langgraph_memory.ledger.prepared import Prepared
 from langgraph_memory.ledger.sessions import Change, sooner
@@ -41,6 +42,19 @@ _PURGE = Prepared(
 )
 
 
+def _chosen(table: Table) -> ColumnElement[bool]:
+    at = table.c.position.in_(bindparam("positions", expanding=True))
+    return (table.c.session == bindparam("of_session")) & at
+
+
+_SET = Prepared(update(memories).where(_chosen(memories)))
+
+
+@cache
+def _deleting(table: Table) -> Prepared:
+    return Prepared(delete(table).where(_chosen(table)))
+
+
 def job_columns(change: Change, graph: bool = True) -> dict[str, Any]:
     """The queue's columns for a new row. With `graph` off, the row stays out of the queue."""
     job, queued = (EXTRACT, change.now) if graph else (None, None)
@@ -54,11 +68,10 @@ def requeue(change: Change, positions: Collection[int], graph: bool = True) -> N
     """
     built = [table for table in metadata.tables.values() if BUILT_BY_QUEUE in table.info]
     for page in pages(positions):
+        chosen = {"of_session": change.session, "positions": page}
         for table in built:
-            theirs = (table.c.session == change.session) & table.c.position.in_(page)
-            change.connection.execute(delete(table).where(theirs))
-        chosen = (memories.c.session == change.session) & memories.c.position.in_(page)
-        change.connection.execute(update(memories).where(chosen).values(job_columns(change, graph)))
+            _deleting(table)(change.connection, chosen)
+        _SET(change.connection, chosen | job_columns(change, graph))
     outdate(change)
     if graph:
         schedule(change)
