@@ -2,13 +2,14 @@
 
 import time
 from collections.abc import Iterable
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 import psutil
 
-from benchmarks import texts
+from benchmarks import report, texts
 from benchmarks.report import Target, table, targets
 from benchmarks.run import Run
 from benchmarks.texts import Texts
@@ -16,7 +17,7 @@ from langgraph_memory import Memory
 from tests.servers.postgres import ending, sql, start_worker
 
 PACKAGES = ("cognee",)
-ROUNDS = 4
+ROUNDS, USERS = 4, 100_000
 _RELATIONS = """
     SELECT count(*), sum(pg_relation_size(oid))::bigint FROM pg_class
     WHERE relkind IN ('r', 'i', 't') AND oid >= 16384
@@ -94,9 +95,31 @@ def _measure(run: Run, location: str, sessions: int, further: int) -> Figures:
     )
 
 
+def _sizing(sessions: int, measured: dict[str, Figures]) -> str:
+    """What 100,000 users would take, for docs/deployment.md."""
+
+    def gigabytes(each: Figures, turns: int) -> float:
+        return USERS * (each.session_bytes + turns * each.turn_bytes) / 1e9
+
+    rows = {
+        "A session with one memory, kB": lambda each: each.session_bytes / 1e3,
+        "Each further memory, kB": lambda each: each.memory_bytes / 1e3,
+        "The same after an `ask`, kB": lambda each: each.asked_bytes / 1e3,
+        "Each recorded turn with its reply, kB": lambda each: each.turn_bytes / 1e3,
+        "The worker's memory, MB": lambda each: each.megabytes[-1],
+        "New sessions a second, for one worker": lambda each: each.rate,
+        **{
+            f"{USERS:,} users with {turns:,} turns each, GB": partial(gigabytes, turns=turns)
+            for turns in (10, 100, 1_000)
+        },
+    }
+    head = [f"In a store of {sessions:,} sessions", *measured]
+    return table(head, [[name, *map(figure, measured.values())] for name, figure in rows.items()])
+
+
 def section(run: Run) -> list[str]:
     sessions, further = run.size((10_000, 5_000), (400, 1_000))
-    found, rows, sizes = [], [], []
+    found, rows, measured = [], [], {}
     for place in run.places():
         with run.location(place) as location:
             each = _measure(run, location, sessions, further)
@@ -112,13 +135,14 @@ def section(run: Run) -> list[str]:
             Target(f"{place}: the worker's RSS", each.megabytes[-1], "≤", 600, "MB"),
         ]
         rows.append([f"{place}: the worker's RSS, MB", *each.megabytes])
-        sizes.append([place, *(size / 1e3 for size in each[3:])])
+        measured[place] = each
+    sizing = _sizing(sessions, measured)
+    if not run.quick:
+        report.write(run.docs / "deployment.md", "sizing", sizing)
     head = [f"{sessions * (n + 1) // ROUNDS:,}" for n in range(ROUNDS)]
     return [
         targets(*found),
         f"With {sessions:,} sessions, one worker and no model, on {texts.source(run.data)}:",
         table(["Sessions", *head], rows),
-        table(
-            ["kB", "A session", "A memory", "The same, once asked", "A turn and its reply"], sizes
-        ),
+        *([sizing] if run.quick else []),
     ]
