@@ -29,7 +29,7 @@ FILTERS: dict[str, dict[str, Any]] = {
     "a value that half have": {"metadata": {"plan": "pro"}},
     "an unequal value": {"metadata": {"org.id": {"$ne": 7}}},
     "a range": {"metadata": {"rank": {"$lt": 3}}},
-    "a range of text": {"metadata": {"ticket": {"$gte": "T099000"}}},
+    "a range of dates": {"metadata": {"due": {"$gte": "2026-12-01"}}},
     "three at once": {"node_set": "support", "metadata": {"plan": "pro", "rank": {"$lt": 3}}},
 }
 
@@ -41,7 +41,7 @@ def _draft(n: int, size: int, vector: Any) -> rows.Values:
         at=f"{2010 + n * 10 // size}-01-{1 + n % 28:02}",
         author=f"agent-{n % 50}",
         node_set=["support", f"team-{n % 100}"],
-        metadata=metadata | {"ticket": f"T{n:06}"},
+        metadata=metadata | {"due": f"2026-{1 + n % 12:02}-{1 + n % 28:02}T12:00"},
     )
     kind = "fact" if n % 1_000 else "instruction"
     return draft | {"vectors": vector.tobytes(), "traits": b"", "kind": kind, "facts": "{}"}

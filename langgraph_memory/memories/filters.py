@@ -55,23 +55,36 @@ class Filters:
 
     def sql(self) -> list[ColumnElement[bool]]:
         """The tests of a row of `memories`. They need the parameter `session`."""
-        tests = [tagging.has_label(self.labels)] if self.labels else []
+        position = memories.c.position
+        tagged = [
+            position.in_(positions) if passes else position.not_in(positions)
+            for positions, passes in self.tagged()
+        ]
+        return [*self.of_time_and_kind(), *self.of_names(), *tagged]
+
+    def of_time_and_kind(self) -> list[ColumnElement[bool]]:
+        tests: list[ColumnElement[bool]] = []
         if self.since is not None:
             tests.append(memories.c.at >= self.since)
         if self.until is not None:
             tests.append(memories.c.at <= self.until)
         if self.kinds is not None:
             tests.append(memories.c.kind.in_(self.kinds))
-        for column, names in (
+        return tests
+
+    def of_names(self) -> list[ColumnElement[bool]]:
+        named = (
             (memories.c.author_key, self.authors),
             (memories.c.thread_key, self.threads),
             (memories.c.source_key, self.sources),
-        ):
-            if names is not None:
-                tests.append(column.in_([rows.digest(name) for name in names]))
-        if self.metadata:
-            tests += map(tagging.meets, conditions.parse(json.loads(self.metadata), "metadata"))
-        return tests
+        )
+        return [key.in_([*map(rows.digest, names)]) for key, names in named if names is not None]
+
+    def tagged(self) -> list[tagging.Tagged]:
+        found = [tagging.has_label(self.labels)] if self.labels else []
+        for each in conditions.parse(json.loads(self.metadata or "{}"), "metadata"):
+            found += tagging.meets(each)
+        return found
 
 
 NO_FILTERS = Filters()

@@ -1,10 +1,24 @@
 """Reading a session's memories and their history."""
 
+import operator
 import time
 from collections.abc import Collection, Iterable
-from typing import Any
+from itertools import batched
+from typing import Any, cast
 
-from sqlalchemy import Double, Select, bindparam, exists, func, or_, select
+from sqlalchemy import (
+    CompoundSelect,
+    Double,
+    Select,
+    bindparam,
+    except_,
+    exists,
+    func,
+    intersect,
+    literal_column,
+    or_,
+    select,
+)
 
 from langgraph_memory.ledger.database import Database
 from langgraph_memory.ledger.prepared import Prepared
@@ -18,18 +32,24 @@ SAME = ("text", "author", "key", "metadata")
 """Memories that agree in these columns make one hit."""
 
 _COLUMNS = ("position", *VERSION, "pinned", "superseded_by", "note", "facts")
+_ALIVE = or_(memories.c.expires.is_(None), memories.c.expires > bindparam("now", type_=Double))
+# The test of the session is written so that only the index of expiry times can serve.
+_EXPIRED = select(memories.c.position).where(
+    memories.c.expires <= bindparam("now", type_=Double),
+    memories.c.session.concat("") == bindparam("session"),
+)
 LIVE = select(*(memories.c[name] for name in _COLUMNS)).where(
-    memories.c.session == bindparam("session"),
-    or_(memories.c.expires.is_(None), memories.c.expires > bindparam("now", type_=Double)),
+    memories.c.session == bindparam("session"), _ALIVE
 )
 """The rows of a session that have not expired, the assistant's replies included."""
-IS_MEMORY = memories.c.kind != "reply"
+IS_MEMORY = memories.c.kind != literal_column("'reply'")  # A bound value would miss the index.
 
 BY_ID = Prepared(
     LIVE.where(memories.c.position == bindparam("position"), memories.c.id == bindparam("id"))
 )
 _AT_POSITIONS = memories.c.position.in_(bindparam("positions", expanding=True))
 _AT = Prepared(LIVE.where(_AT_POSITIONS))
+_NAMED = Prepared(select(sessions.c.name, sessions.c.key).where(sessions.c.name.is_not(None)))
 _IDS_AT = Prepared(
     select(memories.c.id).where(memories.c.session == bindparam("session"), _AT_POSITIONS)
 )
@@ -80,8 +100,42 @@ def with_repeats(db: Database, session: str, prefix: str) -> list[Record]:
     return [rows.record(row._mapping) for row in db.rows(LIVE.where(*same), _now(session))]
 
 
-def _passing(filters: Filters) -> Select[Any]:
-    return LIVE.where(IS_MEMORY, *filters.sql())
+def _passing(
+    db: Database,
+    filters: Filters,
+    limit: int | None = None,
+    after: int | None = None,
+    newest_first: bool = False,
+) -> Select[Any] | CompoundSelect[Any]:
+    """The positions of the memories that pass. With a limit, the first after a position.
+
+    Each filter reads one index, and set operations combine them. As joins or subqueries, they
+    would be quick or slow by the luck of the planner, which has no statistics on them.
+    """
+    own = select(memories.c.position).where(memories.c.session == bindparam("session"))
+    tagged = filters.tagged()
+    wanted = [own.where(test) for test in filters.of_names()]
+    wanted += [each.positions for each in tagged if each.passes]
+    unwanted = [each.positions for each in tagged if not each.passes]
+    if (tests := filters.of_time_and_kind()) or not wanted:
+        wanted.append(own.where(IS_MEMORY, _ALIVE, *tests))
+    else:
+        unwanted += [own.where(~IS_MEMORY), _EXPIRED]
+    if after is not None:
+        beyond = operator.lt if newest_first else operator.gt
+        wanted = [each.where(beyond(each.selected_columns[0], after)) for each in wanted]
+
+    def ordered(query: Any, most: int | None) -> Any:
+        # With an order, SQLite merges the indexes, where it would otherwise copy them.
+        if most is None and db.dialect.engine.name != "sqlite":
+            return query
+        position = query.selected_columns[0]
+        return query.order_by(position.desc() if newest_first else position).limit(most or 2**62)
+
+    if not unwanted:
+        return cast("Select[Any]", ordered(intersect(*wanted) if wanted[1:] else wanted[0], limit))
+    first = select(ordered(intersect(*wanted), None).subquery()) if wanted[1:] else wanted[0]
+    return cast("CompoundSelect[Any]", ordered(except_(first, *unwanted), limit))
 
 
 def page(
@@ -94,22 +148,22 @@ def page(
     newest_first: bool = False,
 ) -> list[Record]:
     """Memories in the order in which they were added, from the position after `after`."""
-    position = memories.c.position
-    query = _passing(filters).order_by(position.desc() if newest_first else position).limit(limit)
-    if after is not None:
-        query = query.where(position < after if newest_first else position > after)
-    return [rows.record(row._mapping) for row in db.rows(query, _now(session))]
+    query = LIVE.where(memories.c.position.in_(_passing(db, filters, limit, after, newest_first)))
+    found = sorted(
+        db.rows(query, _now(session)), key=lambda row: row.position, reverse=newest_first
+    )
+    return [rows.record(row._mapping) for row in found]
 
 
 def count(db: Database, session: str, filters: Filters) -> int:
-    counting = _passing(filters).with_only_columns(func.count(), maintain_column_froms=True)
+    counting = select(func.count()).select_from(_passing(db, filters).subquery())
     return int(db.value(counting, _now(session)))
 
 
 def ids(db: Database, session: str, filters: Filters) -> list[str]:
     """The ids of the memories that pass."""
-    found = db.rows(_passing(filters).with_only_columns(memories.c.id), _now(session))
-    return [row.id for row in found]
+    query = LIVE.where(memories.c.position.in_(_passing(db, filters)))
+    return [row.id for row in db.rows(query.with_only_columns(memories.c.id), _now(session))]
 
 
 def versions(db: Database, session: str, memory_id: str) -> list[Record]:
@@ -144,12 +198,12 @@ def session_ids(
             if "session" in table.c
         )
     )
-    named = db.rows(select(sessions.c.name, sessions.c.key).where(sessions.c.name.is_not(None)))
+    # Ids are users' text, which has no index, so all of them are read.
     wanted = sorted(
-        (name, key) for name, key in named if name.startswith(prefix) and name > (after or "")
+        row for row in db.rows(_NAMED) if row.name.startswith(prefix) and row.name > (after or "")
     )
     found: list[str] = []
-    for candidates in rows.pages(wanted):
+    for candidates in batched(wanted, min(max(limit or 1_000, 100), 1_000), strict=False):
         keys = sessions.c.key.in_([key for _, key in candidates])
         used = {row.key for row in db.rows(select(sessions.c.key).where(keys, holds_anything))}
         found += [name for name, key in candidates if key in used]

@@ -76,6 +76,11 @@ memories = Table(
     Column("model_due", Double),  # When its model may read it. NULL once it has.
     partial_index("memories_awaiting_model", "model", "session", "position", where=AWAITS_MODEL),
     Index("memories_changed", "session", "changed"),
+    # These two let a count or a filtered page read only indexes.
+    partial_index(
+        "memories_listed", "session", "position", "at", "kind", "expires", where="kind <> 'reply'"
+    ),
+    partial_index("memories_replies", "session", "position", where="kind = 'reply'"),
     Index("memories_fingerprint", "session", "fingerprint"),
     partial_index("memories_job", "session", "job", "position", where="job IS NOT NULL"),
     partial_index("memories_retrying", "session", "retry_at", where="retry_at IS NOT NULL"),
@@ -122,9 +127,11 @@ tags = Table(
     Column("value", BigInteger, nullable=False),  # A digest of the value.
     Column("number", Double),  # The value, if it is a number or spells one.
     Column("text", AnyText),  # The start of the value, if it is text.
+    Column("text_order", BigInteger),  # Sorts as `text` does, as far as its leading digits go.
     belongs_to_memory(),
-    Index("memory_tags_memory", "session", "position"),
-    Index("memory_tags_value", "session", "field", "value", "position"),
+    # With the session first, SQLite would read all of a session's tags for this index's order.
+    Index("memory_tags_memory", "position", "session"),
+    Index("memory_tags_value", "session", "field", "value", "position", "text_order"),
     partial_index(
         "memory_tags_number", "session", "field", "number", "position", where="number IS NOT NULL"
     ),

@@ -1,5 +1,9 @@
 """One set of filters narrows every call in the same way."""
 
+import operator
+import random
+import time
+
 import pytest
 
 from langgraph_memory import InvalidArgumentError
@@ -103,3 +107,61 @@ def test_a_day_is_the_users_own(memory):
     [said] = session.list(since="2024-03-10", until="2024-03-10")
     assert said.at.isoformat() == "2024-03-10T08:00:00+13:00"
     assert memory.session("ann").list(since="2024-03-10") == []
+
+
+def test_counts_and_pages_agree_with_a_plain_reading_of_any_filters(memory, monkeypatch):
+    rng, session = random.Random(0), memory.session("kim")
+    days = ["2024-01-09", "2024-01-10", "2024-01-10T08:00", "2024-1-2", "2024/01", "n/a", "-", ""]
+    given = [
+        {
+            "text": f"Invoice {n}",
+            "author": rng.choice(["Kim", "Lee"]),
+            "node_set": rng.sample("xyz", rng.randint(0, 2)),
+            "at": f"202{n % 4}-01-01",
+            "metadata": dict(rng.sample([("n", n % 5), ("day", rng.choice(days))], n % 3)),
+            "ttl": rng.choice([None, None, 60]),
+        }
+        for n in range(60)
+    ]
+    session.add_many(given)
+    memory.session("lee").add_many(given)
+    real = time.time
+    monkeypatch.setattr(time, "time", lambda: real() + 100)
+
+    def some_filters():
+        day, order = rng.choice(days), rng.choice(["gt", "ge", "lt", "le"])
+        name, compare = f"${order}".replace("e", "te"), getattr(operator, order)
+        choices = [
+            ("author", "Kim", lambda each: each["author"] == "Kim"),
+            ("node_set", ["x", "y"], lambda each: {"x", "y"} & {*each["node_set"]}),
+            ("since", "2022-01-01", lambda each: each["at"] >= "2022"),
+            ("n", {"$ne": 2}, lambda each: each["metadata"].get("n") != 2),
+            ("n", {"$in": [1, None]}, lambda each: each["metadata"].get("n") in (1, None)),
+            (
+                "n",
+                {name: 2},
+                lambda each: "n" in (own := each["metadata"]) and compare(own["n"], 2),
+            ),
+            ("day", {"$ne": None}, lambda each: "day" in each["metadata"]),
+            (
+                "day",
+                {name: day},
+                lambda each: "day" in (own := each["metadata"]) and compare(own["day"], day),
+            ),
+        ]
+        return {key: rest for key, *rest in rng.sample(choices, rng.randint(0, 3))}
+
+    for _ in range(80):
+        chosen = some_filters()
+        tests = [test for _, test in chosen.values()]
+        live = (each for each in given if not each["ttl"])
+        expected = [each["text"] for each in live if all(test(each) for test in tests)]
+        filters = {key: value for key, (value, _) in chosen.items()}
+        filters["metadata"] = {key: filters.pop(key) for key in ("n", "day") if key in filters}
+        assert session.count(**filters) == len(expected), filters
+        newest_first, found = rng.random() < 0.5, []
+        while page := session.list(
+            limit=15, after=found[-1].id if found else None, newest_first=newest_first, **filters
+        ):
+            found += page
+        assert [each.text for each in found] == expected[:: -1 if newest_first else 1], filters
