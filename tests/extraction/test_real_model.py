@@ -61,3 +61,10 @@ def test_the_correction_is_recalled(session):
 def test_a_sentence_is_not_taken_for_an_entity(session):
     [hit] = session.search("My sister is called Mia.", limit=1)
     assert [str(fact) for fact in hit.facts] == ["user has sister Mia"]
+
+
+def test_a_summary_keeps_only_its_grounded_sentences(session):
+    hits = session.search("new job, and a bicycle", kind="reply")
+    assert [hit.text for hit in hits if hit.origin == "summary" and "job" in hit.text] == [
+        "User starts new job next Monday, will work at Quellwerk as a nurse."
+    ]
