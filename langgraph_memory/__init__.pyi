@@ -2,6 +2,8 @@ from .agents.identity import run_user
 from .agents.middleware import MemoryMiddleware
 from .agents.nodes import memory_prompt, recall_node, remember_node
 from .agents.retriever import MemoryRetriever
+from .agents.skill_loop import skill_loop
+from .agents.skill_tools import get_skill_tools
 from .agents.tools import get_sessionized_cognee_tools, get_sessionized_tools
 from .context.prompt import Context
 from .conversations.conversation import Conversation
@@ -19,8 +21,6 @@ from .errors import (
 from .memory import Memory
 from .session import Session
 from .skills.library import Skills
-from .agents.skill_loop import skill_loop
-from .agents.skill_tools import get_skill_tools
 from .skills.values import Proposal, Run, Skill
 from .store.memory_store import MemoryStore
 from .tokens import Token, Tokens

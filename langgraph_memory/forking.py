@@ -30,18 +30,18 @@ _paused: list[ForkAware] = []
 
 def _before() -> None:
     for each in sorted(_alive, key=lambda each: each.pause_order):
-        each._pause()
+        each._pause()  # noqa: SLF001 - A hook that only this module calls.
         _paused.append(each)
 
 
 def _in_parent() -> None:
     while _paused:
-        _paused.pop()._resume()
+        _paused.pop()._resume()  # noqa: SLF001 - A hook that only this module calls.
 
 
 def _in_child() -> None:
     while _paused:
-        _paused.pop()._reset()
+        _paused.pop()._reset()  # noqa: SLF001 - A hook that only this module calls.
 
 
 if hasattr(os, "register_at_fork"):

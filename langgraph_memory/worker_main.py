@@ -1,4 +1,4 @@
-"""The worker process that an app starts: `python -m langgraph_memory.worker_main SETUP try|wait`."""
+"""The worker process that an app starts, with the arguments SETUP and `try` or `wait`."""
 
 import os
 import sys

@@ -98,7 +98,6 @@ class Conversation:
         *,
         shown: Iterable[Record] = (),
         forgotten: Iterable[Record] = (),
-        revise: bool = False,
     ) -> int:
         """Add what is new in a graph's state, and count it. It can be called at every step.
 
@@ -109,16 +108,11 @@ class Conversation:
             shown: The memories that were in this turn's prompt.
             forgotten: The memories that the user asked in this turn to forget. What gives them
                 away is masked in the request too.
-            revise: Replace the turn's stored replies where they differ from these. Otherwise a
-                turn keeps its first answer.
         """
         given = [each for each in messages if not isinstance(each, SystemMessage)]
         if self.thread_id is None:
             given = given[message_codec.turn_start(given) :]
         replays = self._replays(given)
-        if revise and (digests := replays.revised()):
-            with self._store.removing(self._scope) as change:
-                transcripts.retract(change, digests, self._settings.max_delay)
         new = replays.new_in_run()
         if self.thread_id is None:  # Nothing reads it, so it keeps only what will be promoted.
             new = [each for each in new if isinstance(each, HumanMessage) and self._promotes(each)]

@@ -72,7 +72,7 @@ def promote(change: Change, which: ColumnElement[bool]) -> int:
     by_model: dict[str | None, list[tuple[str, Values]]] = {}
     for row in found:
         body = json.loads(row.body)
-        for draft in drafts(row._mapping, body, body.get("promotion", {})):
+        for draft in drafts(row._asdict(), body, body.get("promotion", {})):
             by_model.setdefault(row.model, []).append((row.digest, draft))
     for model, new in by_model.items():
         store(columns.tick(change, change.session, len(new)), new, model)

@@ -7,7 +7,6 @@ A message is known by its id. One with no stable id is known by its place in the
 import time
 from collections.abc import Callable, Sequence
 from itertools import takewhile
-from operator import eq
 from typing import Any
 
 from langchain_core.messages import BaseMessage, HumanMessage
@@ -111,21 +110,6 @@ class Replays:
         marks = [row.mark for row in last if row.role == "user" and not row.deleted]
         same = marks and last[0].at > since and marks == [*map(self._mark, asked)]
         return len(asked) if same else 0
-
-    def revised(self) -> list[str]:
-        """The digests of the last turn's stored replies, from the first that is not as given."""
-        asks = [n for n, each in enumerate(self.messages) if isinstance(each, HumanMessage)]
-        last = self._rows(_LAST_QUESTIONS, 1)
-        if not asks or not last or last[0].deleted:
-            return []
-        if last[0].mark != self._mark(self.messages[asks[-1]]):
-            return []
-        if not self._known([self.messages[asks[-1]]]):  # The same words, but said again.
-            return []
-        stored = self._rows(_AFTER, LOOK_BACK, after=last[0].position)
-        given = [self._mark(each) for each in self.messages[asks[-1] + 1 :]]
-        same = sum(takewhile(bool, map(eq, given, (row.mark for row in stored))))
-        return [row.digest for row in stored[same:] if not row.deleted]
 
     def stored_questions(self) -> list[str]:
         """The digests of the given questions that are stored at the end of the thread."""

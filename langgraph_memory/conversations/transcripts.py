@@ -101,15 +101,6 @@ def _insert(change: Change, entries: Sequence[Entry], model: str | None) -> None
         promotion.store(change, drafts, model)
 
 
-def retract(change: Change, digests: Collection[str], delay: float) -> None:
-    """Remove every trace of replies, so that others can take their place and their ids."""
-    forgetting.unlink(change, digests, delay)
-    for page in pages(digests):
-        own = (messages.c.session == change.session) & messages.c.digest.in_(page)
-        change.connection.execute(delete(messages).where(own))
-    purge(change, delay)
-
-
 def mask_questions(change: Change, digests: Collection[str], telltales: Telltales) -> None:
     """Mask a forgotten memory in the user's request to forget it, and in what that became."""
     run = change.connection.execute

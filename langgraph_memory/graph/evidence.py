@@ -91,7 +91,7 @@ def read_evidence(
         wanted = {lead.position for lead in leads if lead.session == session}
         # In this order, a memory that changes in between has no parts and is left out.
         for row in reading.at_positions(db, session, wanted):
-            records[session, row.position] = rows.record(row._mapping)
+            records[session, row.position] = rows.record(row._asdict())
         for position, its_parts in parts.load(db, session, wanted).items():
             stored |= {(session, position, part.number): part for part in its_parts}
     shown: dict[tuple[str, str, int], Passage] = {}

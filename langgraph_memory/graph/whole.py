@@ -16,7 +16,7 @@ def read_graph(db: Database, session: str, node_set: str) -> Graph:
     """Read a session's graph from the ledger. What has expired is left out."""
     stored = parts.load(db, session, parts.positions(db, session))
     found = sorted(reading.at_positions(db, session, stored), key=lambda row: row.position)
-    records = [(rows.record(row._mapping), stored[row.position]) for row in found]
+    records = [(rows.record(row._asdict()), stored[row.position]) for row in found]
     nodes: dict[str, Node] = {}
     edges: dict[tuple[str, str, str], Edge] = {}
     # The first memory to state something describes it, and outdated memories come last.

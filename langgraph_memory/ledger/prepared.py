@@ -16,7 +16,7 @@ Values = Mapping[str, Any]
 class Prepared:
     """A Core statement that is compiled once, and run on the driver's own cursor.
 
-    Its rows are named tuples with SQLAlchemy's `_mapping`, in which a Boolean may read as 0 or 1.
+    Its rows are named tuples, in which a Boolean may read as 0 or 1.
     """
 
     def __init__(self, statement: Any) -> None:
@@ -73,7 +73,6 @@ class _Plan:
         self._lists = [name for name, bind in self._binds.items() if bind.expanding]
         self._columns: Any = getattr(statement, "exported_columns", {})
         kind: Any = namedtuple("Row", self._columns.keys(), rename=True)  # type: ignore[misc]
-        kind._mapping = property(kind._asdict)  # type: ignore[attr-defined]
         self._row: Callable[[Any], Any] = partial(tuple.__new__, kind)
 
 

@@ -67,7 +67,7 @@ def by_id(session: str, memory_id: str) -> rows.Values:
 
 def get(db: Database, session: str, memory_id: str) -> Record | None:
     found = db.rows(BY_ID, by_id(session, memory_id))
-    return rows.record(found[0]._mapping) if found and found[0].kind != "reply" else None
+    return rows.record(found[0]._asdict()) if found and found[0].kind != "reply" else None
 
 
 def at_positions(db: Database, session: str, positions: Collection[int]) -> list[Any]:
@@ -97,7 +97,7 @@ def with_repeats(db: Database, session: str, prefix: str) -> list[Record]:
     if len(found) != 1:
         return []
     same = (memories.c[name] == getattr(found[0], name) for name in SAME)
-    return [rows.record(row._mapping) for row in db.rows(LIVE.where(*same), _now(session))]
+    return [rows.record(row._asdict()) for row in db.rows(LIVE.where(*same), _now(session))]
 
 
 def _passing(
@@ -152,7 +152,7 @@ def page(
     found = sorted(
         db.rows(query, _now(session)), key=lambda row: row.position, reverse=newest_first
     )
-    return [rows.record(row._mapping) for row in found]
+    return [rows.record(row._asdict()) for row in found]
 
 
 def count(db: Database, session: str, filters: Filters) -> int:
@@ -176,13 +176,13 @@ def versions(db: Database, session: str, memory_id: str) -> list[Record]:
     for each in lineage:  # It grows as the earlier memories are found.
         earlier = LIVE.where(memories.c.superseded_by == each.id)
         lineage += [
-            rows.record(row._mapping)
+            rows.record(row._asdict())
             for row in db.rows(earlier.order_by(memories.c.position.desc()), _now(session))
         ]
     found = []
     for each in reversed(lineage):
         replaced = select(history).where(history.c.session == session, history.c.id == each.id)
-        found += [rows.record(row._mapping) for row in db.rows(replaced.order_by("version"))]
+        found += [rows.record(row._asdict()) for row in db.rows(replaced.order_by("version"))]
         found.append(each)
     return found
 

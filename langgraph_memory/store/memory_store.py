@@ -106,7 +106,7 @@ class MemoryStore(BaseStore):
         if self._location is not None:
             temporary = self._location == ":memory:"
             self._memory = Memory(self._folder.name if temporary else self._location)
-        return (self._memory or default_memory())._backend
+        return (self._memory or default_memory())._backend  # noqa: SLF001 - Items are rows of the same ledger.
 
     def __enter__(self) -> Self:
         self.setup()

@@ -100,7 +100,7 @@ class Builder:
 
     def _cut(self, work: _Work, row: Any, share: int) -> None:
         every = passages(
-            rows.record(row._mapping), Extraction.model_validate_json(row.facts or "{}")
+            rows.record(row._asdict()), Extraction.model_validate_json(row.facts or "{}")
         )
         saved = 0
         if len(every) > LONG_SHARE:

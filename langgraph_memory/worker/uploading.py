@@ -127,7 +127,7 @@ class Uploader:
         found = sorted(reading.at_positions(self._db, key, positions), key=lambda row: row.position)
         if not found:
             return {}
-        records = [rows.record(row._mapping) for row in found]
+        records = [rows.record(row._asdict()) for row in found]
         facts = await engine.add(sessions.dataset(self._store_id, key), records)
         return {row.position: facts[row.id] for row in found if row.id in facts}
 
