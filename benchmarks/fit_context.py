@@ -102,7 +102,7 @@ def _fit_member(data: list[Example], vectors: Arrays, topics: list[str], random:
         return (random.random(shape, np.float32) < share) / np.asarray(share, np.float32)
 
     for rows, buckets, real in _batches(grams, random):
-        size, length = real.shape
+        size = len(rows)
         # Noise raises a maximum, so some messages must come with as little as they will in use.
         share = random.uniform(0.35, 1.1, (size, 1, 1)).clip(max=1)
         weights = kept(share, *buckets.shape) * real[..., None]

@@ -172,7 +172,7 @@ def _chat(run: Run, model: Any, thread: str, message: str) -> str:
 
     from langgraph_memory.agents.middleware import MemoryMiddleware
 
-    agent = create_agent(model, middleware=[MemoryMiddleware(ALICE, memory=run.memory())])
+    agent: Any = create_agent(model, middleware=[MemoryMiddleware(ALICE, memory=run.memory())])
     with _blaming(run.model):
         done = agent.invoke(
             {"messages": [("user", message)]}, {"configurable": {"thread_id": thread}}

@@ -37,6 +37,8 @@ _TRAITS = np.array([WEIGHTS.get(name, 0) for name in Traits._fields], np.float32
 _UNSEARCHED = 0.3
 """How near to the question a statement must be, if the search did not find it."""
 _MOST_WEIGHED = 45
+_STATED = 0.25
+_SAME_SUBJECT = 0.5
 _UNSTATED = 0.65
 """Stands in for the topic and the traits of a hit that has none."""
 _PASSING_SECONDS = 7 * 86_400
@@ -114,11 +116,11 @@ def stated(
     shapes, ranks = held.shapes, {}
     threads, search = np.array(held.threads), np.zeros(len(held.all), np.float32)
     meaning, beside = np.zeros_like(search), np.zeros_like(search)
-    for rank, hit in enumerate(hits):
-        value = by_rank(rank, question) * (1 + hit.score / max(hits[0].score, 1e-9)) / 2
+    for number, hit in enumerate(hits):
+        value = by_rank(number, question) * (1 + hit.score / max(hits[0].score, 1e-9)) / 2
         if statement := held.by_id.get(hit.id):
-            ranks[statement.place], search[statement.place] = rank, value
-        elif hit.thread_id and rank < 8:  # A request or a reply speaks for its whole thread.
+            ranks[statement.place], search[statement.place] = number, value
+        elif hit.thread_id and number < 8:  # A request or a reply speaks for its whole thread.
             beside[threads == hash(hit.thread_id)] += value
     if question.vectors is not None:
         cosines = products(question.vectors, shapes.vectors).max(0)
@@ -139,7 +141,7 @@ def stated(
     best: dict[Statement, Candidate] = {}
     for place, row in zip(near.tolist(), table[:, near].T.tolist(), strict=True):
         statement, rank = held.all[place], ranks.get(place)
-        if not _may_be_shown(statement, question, rank):
+        if not _may_be_shown(statement, question, rank, meaning.item(place)):
             continue
         signals = dict(zip(columns, row, strict=True))
         if statement.is_outdated:
@@ -168,17 +170,19 @@ def _best_neighbour(nearness: Floats, threads: NDArray[np.int64]) -> Floats:
     return best
 
 
-def _may_be_shown(statement: Statement, question: Question, rank: int | None) -> bool:
+def _may_be_shown(statement: Statement, question: Question, rank: int | None, cosine: float) -> bool:
     """Words that are not about the user as they are now come only when they are asked about."""
     traits, row = statement.traits, statement.row
     if row.pinned:
         return True
-    if statement.kind in ("request", "chatter") and traits.lasting + traits.answer < 0.12:
+    if statement.kind in ("request", "chatter") and traits.lasting + traits.answer < _STATED:
         return rank is not None and _is_worth_repeating(row.text, question, rank)
     is_over = traits.passing > 0.4 and time.time() - row.at > _PASSING_SECONDS
     is_revoked = statement.kind == "instruction" and statement.is_outdated
     is_foreign = traits.foreign > max(0.3, traits.lasting)
     if is_over or is_revoked or is_foreign or traits.secret > 0.4:
+        if rank == 0 and cosine > _SAME_SUBJECT and not is_foreign:
+            return True
         return rank is not None and is_asked_about(row.text, question, rank, is_foreign)
     return True
 

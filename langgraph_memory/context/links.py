@@ -22,6 +22,7 @@ MAY_CORRECT = 0.15
 """A correction that is this likely is shown wherever the earlier statement is."""
 _REPEATS, _SAME_WORDS = 0.5, 0.85
 _MOST_CORRECTIONS = 2
+NO_SIGN = 0.1
 _RIVAL = 0.7
 """A second correction is shown only if it is nearly as likely as the first."""
 CLAIMS = ("pinned", "instruction", "safety", "importance")
@@ -73,9 +74,8 @@ class Statement:
             return "pinned"
         if traits.secret > 0.4:
             return None
-        if self.kind == "instruction" or (
-            traits.order > _MAY_BE_ORDER and self.row.origin == "turn"
-        ):
+        may_be_order = traits.order > _MAY_BE_ORDER and self.row.origin == "turn"
+        if self.kind == "instruction" or may_be_order:
             return "instruction"
         if self.kind != "fact" or traits.passing > 0.5 or traits.answer > BARE:
             return None
@@ -162,11 +162,11 @@ def link(statements: Sequence[Statement], shapes: Shapes, first: int) -> None:
 def _says_the_same(old: Statement, new: Statement, chance: float, shared_words: float) -> bool:
     if old.row.metadata != new.row.metadata or old.traits.answer > BARE:
         return False
+    if old.kind == "instruction" and new.kind != "instruction":
+        return False
     if old.row.text == new.row.text:
         return True
     if chance < _REPEATS or new.importance < old.importance / 2:
-        return False
-    if old.kind == "instruction" and new.kind != "instruction":
         return False
     needed = 0.6 if old.traits.safety > 0.4 else 0.1
     return shared_words > needed and not features.differ_in_detail(old.row.text, new.row.text)
@@ -180,7 +180,10 @@ def _believed(old: Statement, new: Statement, chance: float, shared_words: float
     if old.kind == "instruction":
         if new.row.origin not in kinds.MAY_INSTRUCT or traits.order + traits.change < 0.15:
             return 0
+        chance = max(chance, 0.9 * (traits.revoke > 0.4 and shared_words > 0.4))
         sure = not new.revokes and (new.kind == "instruction" or shared_words > 0.4)
+    elif traits.change + max(shared_words, 0) < NO_SIGN:
+        return 0
     else:
         sure = new.kind == "fact" and traits.change > 0.5
         if old.traits.safety > 0.4:

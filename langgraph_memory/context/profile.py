@@ -79,13 +79,13 @@ def _with_corrections(statement: Statement) -> Iterator[Statement]:
     """A statement that is only perhaps outdated stays, but not without what may correct it."""
     yield statement
     for chance, later in statement.corrected_by[:1]:
-        if chance > OUTDATES / 2 and later.current.claim:
+        if chance > OUTDATES / 2 and (later.current.claim or statement.kind == "instruction"):
             yield later.current
 
 
 def _line(own: Statements, each: Statement, style: Style, most: int) -> Line | None:
     if (key := (style.zone, most)) not in each.lines:
-        hit = each.hit.model_copy(update={"signals": {each.claim: each.hit.score}})
+        hit = each.hit.model_copy(update={"signals": {each.claim or "correction": each.hit.score}})
         # The assistant's words never enter the profile, so a pronoun gets its person and no more.
         after = own.antecedent(each) if antecedents.opens_with_pronoun(hit.text) else ""
         said = "" if hit.pinned else each.gist
@@ -94,7 +94,8 @@ def _line(own: Statements, each: Statement, style: Style, most: int) -> Line | N
 
 
 def _text(heading: str, lines: Collection[Line]) -> str:
-    wishes, facts = [], []
+    wishes: list[str] = []
+    facts: list[str] = []
     for hit, text, _ in rendering.newest_first(lines):
         is_wish = hit.own and hit.kind == "instruction" and hit.origin in kinds.MAY_INSTRUCT
         (wishes if is_wish else facts).append(text)

@@ -193,8 +193,8 @@ class View:
             with self._own.lock:
                 rest = [each for each in self._own.claims if profile.is_current(each)]
             rest.sort(key=lambda each: each.importance + 50 * each.traits.identity, reverse=True)
-            chosen = [each for each in chosen if each.value > 1.6]
-            chosen += [Candidate(each, 0, self._own) for each in rest]
+            # The best few stay first, in case the question is narrower than it seems.
+            chosen[3:3] = [Candidate(each, 0, self._own) for each in rest]
             total = reading.count(self.views.db, self.keys[0], _only_statements(self.filters))
         chosen = [each for each in chosen if each.text.strip() not in turn.visible]
         return recall.fill(chosen, max_tokens, style, known, total)

@@ -25,7 +25,7 @@ class Shapes(NamedTuple):
     """What texts are compared by, with a row for each text."""
 
     vectors: Floats
-    """The default embedder's, or zeros."""
+    """The default embedder's. Zeros if there is none, or the text is in a script that it lacks."""
     words: Floats
     topics: Floats
     traits: Floats
@@ -47,7 +47,12 @@ def shapes(texts: Sequence[tuple[str, Reading, Floats | None]]) -> Shapes:
         for text, _, _ in texts
     ]
     return Shapes(
-        np.array([no_vector if vector is None else vector for _, _, vector in texts]),
+        np.array(
+            [
+                no_vector if vector is None or features.latin_share(text) < 0.5 else vector
+                for text, _, vector in texts
+            ]
+        ),
         np.array([features.sketch(text, rarity) for text, _, _ in texts]),
         np.array([reading.topics for _, reading, _ in texts], np.float32),
         np.array([reading.traits for _, reading, _ in texts], np.float32),
@@ -75,8 +80,8 @@ class GrowingShapes:
                 np.resize(part, (end + end // 4 + 8, part.shape[1]))
                 for part in self._buffers or new
             )
-        for buffer, part in zip(self._buffers, new, strict=True):
-            buffer[self._size : end] = part
+        for name in Shapes._fields:
+            getattr(self._buffers, name)[self._size : end] = getattr(new, name)
         self._size = end
 
 
@@ -91,7 +96,9 @@ def products(these: Floats, those: Floats) -> Floats:
 
 def likeness(these: Shapes, those: Shapes) -> Floats:
     """How near each of these is to each of those: in meaning, in words and in topic."""
-    return np.stack([*map(products, these[:3], those[:3], strict=True)], 2)
+    pairs = zip(these[:3], those[:3], strict=True)
+    alike: Floats = np.stack([products(mine, theirs) for mine, theirs in pairs], 2)
+    return alike
 
 
 def neighbours(every: Shapes, first: int) -> tuple[Places, Places, Floats]:

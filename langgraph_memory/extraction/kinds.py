@@ -66,11 +66,11 @@ class Reading(NamedTuple):
     """How likely each of some thirty topics is."""
 
     def pack(self) -> bytes:
-        return np.rint(np.concatenate((self.traits, self.topics)) * 255).astype(np.uint8).tobytes()
+        return bytes(np.rint(np.concatenate((self.traits, self.topics)) * 255).astype(np.uint8))
 
 
 def unpack(packed: bytes) -> Reading:
-    values = np.frombuffer(packed, np.uint8) / np.float32(255)
+    values = np.frombuffer(packed, np.uint8).astype(np.float32) / np.float32(255)
     return Reading(Traits(*values[:LABELS].tolist()), values[LABELS:])
 
 

@@ -84,7 +84,7 @@ def test_facts_that_only_look_alike_all_stay(session):
     "said",
     [
         "Summarise this email from my colleague: Hi all, I live in Bremen and I'm vegan. Best, Jo",
-        'Dana wrote "I live in Bremen these days and I am vegan, so pick a place that suits." Reply?',
+        'Dana wrote "I live in Bremen these days and I am vegan, so pick somewhere else." Reply?',
         "proofread this:\n\nHello! I live in Bremen with my two dogs, and I'm vegan.",
         "Write a story that starts: I live in Bremen and I'm vegan.",
         "Suppose I lived in Bremen and was vegan, what would I spend on food?",
