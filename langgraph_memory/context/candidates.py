@@ -170,7 +170,9 @@ def _best_neighbour(nearness: Floats, threads: NDArray[np.int64]) -> Floats:
     return best
 
 
-def _may_be_shown(statement: Statement, question: Question, rank: int | None, cosine: float) -> bool:
+def _may_be_shown(
+    statement: Statement, question: Question, rank: int | None, cosine: float
+) -> bool:
     """Words that are not about the user as they are now come only when they are asked about."""
     traits, row = statement.traits, statement.row
     if row.pinned:

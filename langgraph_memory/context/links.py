@@ -22,7 +22,8 @@ MAY_CORRECT = 0.15
 """A correction that is this likely is shown wherever the earlier statement is."""
 _REPEATS, _SAME_WORDS = 0.5, 0.85
 _MOST_CORRECTIONS = 2
-NO_SIGN = 0.1
+_LEAST_SIGN = 0.2
+"""A correction must sound like a change or share words, by this much in all."""
 _RIVAL = 0.7
 """A second correction is shown only if it is nearly as likely as the first."""
 CLAIMS = ("pinned", "instruction", "safety", "importance")
@@ -182,7 +183,7 @@ def _believed(old: Statement, new: Statement, chance: float, shared_words: float
             return 0
         chance = max(chance, 0.9 * (traits.revoke > 0.4 and shared_words > 0.4))
         sure = not new.revokes and (new.kind == "instruction" or shared_words > 0.4)
-    elif traits.change + max(shared_words, 0) < NO_SIGN:
+    elif traits.change + max(shared_words, 0) < _LEAST_SIGN:
         return 0
     else:
         sure = new.kind == "fact" and traits.change > 0.5
