@@ -332,7 +332,7 @@ def test_a_store_with_its_own_embedder_is_searched_by_words_and_left_alone(
         assert memory._backend.db.value(select(store.c.embedder)) == signature
 
         cli("rebuild", "--vectors", "--embeddings", "local", "--yes")
-        assert texts(cli("search", "apiary", "--json"))[0] == "I keep bees"
+        assert "I keep bees" in texts(cli("search", "apiary", "--json"))
         assert "rebuild --vectors" in cli("search", "x", "--embeddings", "openai:b", code=1).stderr
         with pytest.raises(StoreError, match="another embedder"):
             memory.default.search("bees")

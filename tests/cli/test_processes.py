@@ -127,7 +127,7 @@ def test_the_demo_tells_its_story_and_leaves_nothing(start, memory, tmp_path):
     assert "Acme" in alice and "Meridian" in alice
     assert "Acme" not in bob and "Meridian" in bob
     assert all(word in lunch.partition("Agent:")[2] for word in ("peanuts", "Spanish"))
-    assert re.search(r"acme corp --\w+--> ", graph, re.IGNORECASE)
+    assert re.search(r" --\w+--> acme corp", graph, re.IGNORECASE)
     assert [*scratch.glob("langgraph*"), *scratch.glob(".langgraph*")] == []
     assert memory.shared.list() == []  # LANGGRAPH_MEMORY_LOCATION names this store.
 
