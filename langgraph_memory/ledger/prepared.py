@@ -54,7 +54,8 @@ def _as_sqlalchemy_error(connection: Connection, driver: Any, error: Any) -> Exc
     if hung_up := connection.dialect.is_disconnect(error, driver, None):
         connection.invalidate()
     base = connection.dialect.loaded_dbapi.Error
-    return DBAPIError.instance(None, None, error, base, connection_invalidated=hung_up)
+    made: Exception = DBAPIError.instance(None, None, error, base, connection_invalidated=hung_up)
+    return made
 
 
 class _Plan:
