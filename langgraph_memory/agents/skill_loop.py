@@ -17,12 +17,14 @@ from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Checkpointer, interrupt
 
 from langgraph_memory import checks
+from langgraph_memory.agents import runs
 from langgraph_memory.agents.identity import LEFT_OUT, Identity, Reads, SessionId
 from langgraph_memory.agents.tools import tools_for
 from langgraph_memory.calls import Calls, ainvoking, invoking
 from langgraph_memory.errors import ConflictError, InvalidArgumentError, NotFoundError
 from langgraph_memory.fence import fence
 from langgraph_memory.memory import Memory
+from langgraph_memory.session import Session
 from langgraph_memory.skills import judging, structured
 from langgraph_memory.skills.structured import Model
 from langgraph_memory.skills.values import Proposal
@@ -65,6 +67,17 @@ class _Running(State, total=False):
     erasure_mark: int
 
 
+class _LoopIdentity(Identity):
+    """The loop needs a thread to pause on, so a thread alone is no sign of a forgotten user."""
+
+    def _default_session(self, runtime: object) -> Session:
+        keys = {*runs.own_keys(runs.configurable()), *runs.own_keys(runs.metadata())}
+        has_more = runs.field(runtime, "context") is not None or runs.field(runtime, "server_info")
+        if keys == {"thread_id"} and not (has_more or self.memory.expects_many_users()):
+            return self.memory.shared
+        return super()._default_session(runtime)
+
+
 def skill_loop(
     model: Model,
     *,
@@ -86,7 +99,8 @@ def skill_loop(
     Args:
         model: Any LangChain chat model, or its name. It does the task, grades and rewrites.
         memory: The store; by default the one that `Memory()` opens.
-        session_id: Whose memories the task may search, as for `get_sessionized_tools`.
+        session_id: Whose memories the task may search, as for `get_sessionized_tools`. A run
+            that has a thread and names no user searches only the shared knowledge.
         reads: Other sessions that it may search.
         tools: Further tools for the task.
         rubric: What the model grades by.
@@ -99,7 +113,7 @@ def skill_loop(
     """
     if evaluator is not None and not callable(evaluator):
         raise InvalidArgumentError("evaluator must be a function of the task and the answer")
-    who, chat = Identity(session_id, memory, reads), structured.resolve(model)
+    who, chat = _LoopIdentity(session_id, memory, reads), structured.resolve(model)
     limit: Any = ModelCallLimitMiddleware(run_limit=MODEL_CALLS)
     # With no checkpointer of its own, what a search returns is not saved where `erase` cannot go.
     agent = create_agent(chat, [tools_for(who)[1], *tools], middleware=[limit], checkpointer=False)

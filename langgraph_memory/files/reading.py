@@ -25,7 +25,8 @@ _READERS = {
 SUFFIXES = tuple(_READERS)
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_INVISIBLE = re.compile("[\0\xad\u200b\ufeff]")  # Padding, soft hyphens and marks split words.
+# Padding, soft hyphens, marks and a terminal's colour codes would split words.
+_INVISIBLE = re.compile("[\0\xad\u200b\ufeff]|\x1b\\[[0-9;]*+m")
 
 
 def passages(data: bytes, suffix: str, name: str) -> Iterator[str]:

@@ -146,7 +146,9 @@ def _header(sample: list[Row]) -> tuple[list[str], int]:
     # Merged cells leave a gap in the upper of two rows of names.
     pairs = list(zip_longest(names, rest[0].cells, fillvalue=""))
     has_gap = any(lower and not upper for upper, lower in pairs[first.start :])
-    if has_gap and _is_above_figures(rest[0], rest[1:]):
+    if (has_gap or _is_lower_case_names(rest[0], rest[1:])) and _is_above_figures(
+        rest[0], rest[1:]
+    ):
         uppers: list[str] = [upper for upper, _ in pairs]
         groups: Iterator[str] = accumulate(uppers, lambda left, name: name or left)
         return [
@@ -156,6 +158,15 @@ def _header(sample: list[Row]) -> tuple[list[str], int]:
     if _is_units(rest[0], rest[1:]):
         return [f"{name} ({unit.strip('()[]')})" if unit else name for name, unit in pairs], 2
     return names, 1
+
+
+def _is_lower_case_names(row: Row, rest: Sequence[Row]) -> bool:
+    """Whether a row is all in lower case, above rows that have no such cell."""
+    return (
+        len(rest) > 1 < len(row.cells)
+        and all(cell.islower() for cell in row.cells)
+        and not any(cell.islower() for each in rest for cell in each.cells)
+    )
 
 
 def _is_units(row: Row, rest: Sequence[Row]) -> bool:

@@ -70,7 +70,7 @@ class Proposal(Frozen):
 
 
 def skill(row: Row[Any]) -> Skill:
-    paths = [path for path, *_ in json.loads(row.files)]
+    paths: Any = [path for path, *_ in json.loads(row.files)]
     return Skill(**row._asdict() | {"tools": json.loads(row.tools), "files": paths})
 
 

@@ -124,6 +124,18 @@ class MemoryStore(BaseStore):
     async def __aexit__(self, *_: object) -> None:
         await asyncio.to_thread(self.__exit__)
 
+    def __deepcopy__(self, memo: object) -> Self:
+        """A copy of an agent works on the same store."""
+        return self
+
+    def batch(self, ops: Iterable[Op]) -> list[Result]:
+        """Run the reads, and then all of the writes or none, as `InMemoryStore` orders them."""
+        return self._run(ops)
+
+    async def abatch(self, ops: Iterable[Op]) -> list[Result]:
+        """Run `batch` without blocking the event loop."""
+        return await self._arun(ops)
+
     def setup(self) -> Any:
         """Open the store, as its first use would. In async code this does nothing."""
         if not _in_event_loop():
@@ -147,7 +159,6 @@ class MemoryStore(BaseStore):
     asweep_ttl = twin(sweep_ttl)
 
     def _batch(self, ops: Iterable[Op]) -> Calls[list[Result]]:
-        """Run the reads, and then all of the writes or none, as `InMemoryStore` orders them."""
         db = self._backend.db
         results: list[Result] = []
         writes: dict[str, PutOp] = {}
@@ -175,7 +186,7 @@ class MemoryStore(BaseStore):
             yield from self._write(writes)
         return results
 
-    batch, abatch = invoking(_batch), ainvoking(_batch)
+    _run, _arun = invoking(_batch), ainvoking(_batch)
 
     def _search(self, search: searching.Search) -> Calls[searching.Page]:
         if search.query is None:

@@ -290,3 +290,14 @@ def test_records_that_are_keyed_by_name_stay_whole(read):
     found = read("a.json", json.dumps({"faq": entries}))
     assert len(found) == 30
     assert all(f"Why {n}?" in text and f"So {n}." in text for n, text in enumerate(found))
+
+
+def test_a_second_row_of_names_needs_no_merged_cell_above_it(read):
+    assert read("a.csv", "Who,Money\nname,amount\nAnn,3\nBob,4\n") == [
+        "Who name: Ann; Money amount: 3",
+        "Who name: Bob; Money amount: 4",
+    ]
+
+
+def test_colour_codes_in_a_logs_records_are_left_out(read):
+    assert read("a.jsonl", json.dumps({"level": "\x1b[32minfo\x1b[0m"})) == ["level: info"]

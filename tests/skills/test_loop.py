@@ -12,6 +12,7 @@ from langgraph.types import Command
 
 from langgraph_memory import (
     ConflictError,
+    IdentityError,
     InvalidArgumentError,
     Memory,
     ModelError,
@@ -22,7 +23,7 @@ from langgraph_memory.testing import ScriptedChatModel, tool_call
 from tests.skills.samples import NAME, NEW, OLD, TASK, grade, rewrite, rewrite_fields, weak_run
 from tests.stores import run_python
 
-THREAD = {"configurable": {"thread_id": "1", "user_id": "kim"}}
+THREAD = {"configurable": {"thread_id": "1"}}
 ROOT = Path(__file__).parents[2]
 
 
@@ -153,6 +154,22 @@ def test_the_loop_keeps_to_its_users_memories_and_runs(skills, memory):
     assert skills.get(NAME).version == 1
 
 
+def test_a_run_with_only_a_thread_reads_nobodys_memories(skills, memory):
+    memory.default.add("Invoices belong to tenant xylophone.")
+    memory.shared.add("Invoices are due on Friday.")
+    weak_run(skills, task="marimba", session_id="lee")
+    search = tool_call("search_tool", query_text="invoices")
+    model = ScriptedChatModel([search, "Fine.", grade(), rewrite()])
+    loop = skill_loop(model, memory=memory, checkpointer=InMemorySaver())
+    assert loop.invoke(TASK, THREAD)["status"] == "proposed"
+    assert "Friday" in model.seen[1][-1].text
+    assert "xylophone" not in str(model.seen)
+    assert "marimba" not in str(model.seen)
+    assert skills.runs(NAME)[0].session_id is None
+    with pytest.raises(IdentityError):
+        loop.invoke(TASK, {"configurable": {"thread_id": "2", "customer_id": 7}})
+
+
 def test_a_model_without_tools_goes_through_the_loop(skills, memory):
     memory.default.add("Invoices belong to tenant xylophone.")
     prompts = []
@@ -206,7 +223,7 @@ def test_the_loop_resumes_in_another_process_with_no_second_proposal(skills, loc
             model = ScriptedChatModel(["Fine.", grade(), rewrite()])
             memory = Memory(sys.argv[1], worker="external")
             loop = skill_loop(model, memory=memory, checkpointer=saver)
-            thread = {"configurable": {"thread_id": "1", "user_id": "kim"}}
+            thread = {"configurable": {"thread_id": "1"}}
             assert loop.invoke(TASK, thread)["__interrupt__"]
     """
     run_python(script, location, tmp_path / "threads.db", cwd=ROOT)
