@@ -78,7 +78,9 @@ def cases(sets: Mapping[str, Sequence[Prepared]]) -> dict[str, list[Case]]:
     return found
 
 
-def _descend(gradient: Callable[[np.ndarray], np.ndarray], size: int, decay: float) -> np.ndarray:
+def _descend(
+    gradient: Callable[[np.ndarray], np.ndarray], size: int, decay: float, lowest: float = -np.inf
+) -> np.ndarray:
     """Minimise a loss with Adam."""
     weights, first, second = np.zeros((3, size))
     for step in range(1, STEPS):
@@ -86,6 +88,7 @@ def _descend(gradient: Callable[[np.ndarray], np.ndarray], size: int, decay: flo
         first += 0.2 * (slope - first)
         second += 0.02 * (slope**2 - second)
         weights -= RATE * (1 - step / STEPS) * first / (np.sqrt(second / (1 - 0.98**step)) + 1e-9)
+        np.maximum(weights, lowest, out=weights)
     return weights
 
 
@@ -103,7 +106,7 @@ def _fit_signals(taught: Sequence[Case], without: Collection[str]) -> np.ndarray
     def gradient(weights: np.ndarray) -> np.ndarray:
         return lesson.slopes(x @ weights.astype(np.float32)).astype(np.float32) @ x
 
-    return _descend(gradient, len(SIGNALS), SIGNAL_DECAY) / spread
+    return _descend(gradient, len(SIGNALS), SIGNAL_DECAY, lowest=0) / spread
 
 
 def _fit_hops(taught: Sequence[Case], weights: Weights) -> np.ndarray:
