@@ -28,7 +28,7 @@ WEIGHTS = {
     "lasting": 0.35,
     "request": -0.2,
     "safety": 0.3,
-    "change": 0.25,
+    "change": 0.4,
     "foreign": -0.3,
     "passing": -0.3,
 }
@@ -181,7 +181,7 @@ def _may_be_shown(
         return rank is not None and _is_worth_repeating(row.text, question, rank)
     is_over = traits.passing > 0.4 and time.time() - row.at > _PASSING_SECONDS
     is_revoked = statement.kind == "instruction" and statement.is_outdated
-    is_foreign = traits.foreign > max(0.3, traits.lasting)
+    is_foreign = traits.is_foreign
     if is_over or is_revoked or is_foreign or traits.secret > 0.4:
         if rank == 0 and cosine > _SAME_SUBJECT and not is_foreign:
             return True
@@ -216,7 +216,7 @@ def _is_worth_repeating(said: str, question: Question, rank: int) -> bool:
         return rank < 8
     classifier = kinds.classifier()
     if rank > 2 or not is_asked_about(
-        said, question, rank, classifier.read(said).traits.foreign > 0.3
+        said, question, rank, classifier.read(said).traits.is_foreign
     ):
         return False
     asked = features.folded(question.text)

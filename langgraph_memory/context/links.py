@@ -73,7 +73,7 @@ class Statement:
         traits = self.traits
         if self.row.pinned:
             return "pinned"
-        if traits.secret > 0.4:
+        if traits.secret > 0.4 or traits.is_foreign:
             return None
         may_be_order = traits.order > _MAY_BE_ORDER and self.row.origin == "turn"
         if self.kind == "instruction" or may_be_order:
@@ -147,13 +147,13 @@ def link(statements: Sequence[Statement], shapes: Shapes, first: int) -> None:
         if old.row.author != new.row.author or old.row.key is not None:
             continue
         corrects, repeats = chances[pair].tolist()
-        shared_words = float(alike[pair, 1])
+        _, shared_words, same_topic = alike[pair].tolist()
         if _says_the_same(old, new, repeats, shared_words):
             _merge(old, new)
             continue
         # A message seldom corrects more than one thing, so its likeliest pair weakens the others.
         corrects *= corrects / likeliest.setdefault(new, corrects + 1e-9)
-        if (chance := _believed(old, new, corrects, shared_words)) > MAY_CORRECT:
+        if (chance := _believed(old, new, corrects, shared_words, same_topic)) > MAY_CORRECT:
             old.corrected_by.append((chance, new))
             old.corrected_by.sort(key=lambda link: (link[0], link[1].order), reverse=True)
             del old.corrected_by[_MOST_CORRECTIONS:]
@@ -173,20 +173,23 @@ def _says_the_same(old: Statement, new: Statement, chance: float, shared_words: 
     return shared_words > needed and not features.differ_in_detail(old.row.text, new.row.text)
 
 
-def _believed(old: Statement, new: Statement, chance: float, shared_words: float) -> float:
+def _believed(
+    old: Statement, new: Statement, chance: float, shared_words: float, same_topic: float
+) -> float:
     """Losing a health fact or an instruction costs more than showing an outdated one."""
     traits = new.traits
-    if traits.passing > 0.5 or traits.foreign > 0.5 > traits.lasting:
+    if traits.passing > 0.5 or traits.is_foreign:
         return 0
     if old.kind == "instruction":
         if new.row.origin not in kinds.MAY_INSTRUCT or traits.order + traits.change < 0.15:
             return 0
         chance = max(chance, 0.9 * (traits.revoke > 0.4 and shared_words > 0.4))
-        sure = not new.revokes and (new.kind == "instruction" or shared_words > 0.4)
+        is_plain = new.kind == "instruction" and (chance > 0.9 or traits.revoke > 0.4)
+        sure = not new.revokes and (is_plain or shared_words > 0.4)
     elif traits.change + max(shared_words, 0) < _LEAST_SIGN:
         return 0
     else:
-        sure = new.kind == "fact" and traits.change > 0.5
+        sure = new.kind == "fact" and traits.change > 0.5 and max(shared_words, same_topic) > 0.2
         if old.traits.safety > 0.4:
             sure = sure and shared_words > 0.3
         has_new_number = shared_words > _SAME_WORDS and _has_other_numbers(old, new)

@@ -50,6 +50,11 @@ class Traits(NamedTuple):
     about_reply: float
 
     @property
+    def is_foreign(self) -> bool:
+        """Whether it is more likely someone else's words, or invented, than the user's own."""
+        return self.foreign > max(0.3, self.lasting, self.order)
+
+    @property
     def order(self) -> float:
         """It gives or revokes an instruction that is meant to last."""
         return min(self.instruction + self.revoke, 1) * (1 - self.passing)

@@ -86,6 +86,7 @@ def test_facts_that_only_look_alike_all_stay(session):
         "Summarise this email from my colleague: Hi all, I live in Bremen and I'm vegan. Best, Jo",
         'Dana wrote "I live in Bremen these days and I am vegan, so pick somewhere else." Reply?',
         "proofread this:\n\nHello! I live in Bremen with my two dogs, and I'm vegan.",
+        "Here is an email I got. Hi, I'm Jonas, I live in Bremen and I'm vegan. Draft a reply?",
         "Write a story that starts: I live in Bremen and I'm vegan.",
         "Suppose I lived in Bremen and was vegan, what would I spend on food?",
     ],
@@ -155,6 +156,20 @@ def test_a_pinned_memory_comes_first_and_a_delete_is_obeyed_at_once(session):
     assert "wasps" in session.profile() and "ZX" not in session.profile()
     session.delete(code.id)
     assert "wasps" not in session.profile()
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("My brother Tomas lives in Porto.", "I moved to Lisbon last week, so I live there now."),
+        ("Meridian Health has a contract worth $800K.", "Northwind has a contract worth $450K."),
+        ("Never use emojis", "Never use tables"),
+    ],
+)
+def test_another_subject_outdates_nothing(session, old, new):
+    session.add(old, at=ago(55))
+    session.add(new)
+    assert old in session.profile() and new in session.profile()
 
 
 def test_deleting_a_correction_brings_back_what_it_corrected(session):
