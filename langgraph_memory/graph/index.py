@@ -20,7 +20,7 @@ from langgraph_memory.search.entry import Vectors
 
 MOST_PARTS = 15_000
 """How many parts the worker keeps in memory, beyond those of the session that it last read."""
-WEIGHTS = {"request": 0.5, "chatter": 0.3}
+WEIGHTS = {"request": 0.4, "chatter": 0.3}
 """Of a memory's similarity. An old question is like a new one, but does not answer it."""
 
 _VERSION = Prepared(
