@@ -41,7 +41,8 @@ class Bert:
         return states
 
     def _dense(self, name: str, states: Vectors) -> Vectors:
-        return states @ self._weights[f"{name}.weight"].T + self._weights[f"{name}.bias"]
+        out: Vectors = states @ self._weights[f"{name}.weight"].T + self._weights[f"{name}.bias"]
+        return out
 
     def _residual(self, name: str, states: Vectors, update: Vectors) -> Vectors:
         return self._normalised(name, states + self._dense(f"{name}.dense", update))

@@ -63,7 +63,8 @@ class _Onnx:
         ids, ones, zeros = np.array([[tokens], [[1] * len(tokens)], [[0] * len(tokens)]], np.int64)
         inputs = {"input_ids": ids, "attention_mask": ones, "token_type_ids": zeros}
         output = self._session.run(None, {name: inputs[name] for name in self._inputs})[0]
-        return np.atleast_2d(output[0])  # Some models pool their tokens themselves.
+        states: Vectors = np.atleast_2d(output[0])  # Some models pool their tokens themselves.
+        return states
 
 
 def _settings(file: Path) -> dict[str, Any]:

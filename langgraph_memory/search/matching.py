@@ -154,7 +154,8 @@ class Match:
         damping += _SATURATION * (1 - _LENGTH_SHARE)
         scores = np.bincount(rows, self.shares[terms] * counts / (counts + damping), pool.size)
         best = (scores * pool.is_memory).max() or scores.max() or 1
-        return np.minimum(scores / best, 1.5).astype(np.float32)  # type: ignore[no-any-return]
+        shares: Scores = np.minimum(scores / best, 1.5).astype(np.float32)
+        return shares
 
     def _name_subjects(self, found: Found, starts: Ints, ends: Ints) -> None:
         subjects = np.bincount(found.keys)
@@ -173,4 +174,5 @@ class Match:
         count = len(known) + self.belief
         mean = (float(known.sum()) + self.belief * _USUAL_MEAN) / count
         variance = (float(((known - mean) ** 2).sum()) + self.belief * _USUAL_VARIANCE) / count
-        return (cosines - mean) / np.float32(variance**0.5 + 1e-4)
+        deviations: Scores = (cosines - mean) / np.float32(variance**0.5 + 1e-4)
+        return deviations

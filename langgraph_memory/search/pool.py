@@ -105,7 +105,8 @@ class Pool(dict[str, NDArray[Any]]):
     def vectors(self, rows: Ints, width: int) -> Vectors:
         """Return the pieces that `cosines` chose, and zeros for rows with no vectors."""
         if len(self._indexes) == 1 and np.count_nonzero(self["size"][rows]) == len(rows):
-            return self._indexes[0].matrix.pieces(width).take(self["piece"][rows], axis=0)
+            taken: Vectors = self._indexes[0].matrix.pieces(width).take(self["piece"][rows], axis=0)
+            return taken
         vectors = np.zeros((len(rows), width), np.float32)
         parts = np.searchsorted(self._offsets, rows, "right") * (self["size"][rows] > 0)
         for part, index in enumerate(self._indexes, 1):

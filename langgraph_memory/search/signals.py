@@ -88,7 +88,8 @@ def _contrasts(match: Match, rows: Ints) -> Scores:
     targets = np.array([vector - centre, scale[:_FEEDBACK_ROWS] @ vectors[:_FEEDBACK_ROWS]])
     targets /= np.sqrt(np.vecdot(targets, targets)[:, None] + 1e-9)
     cosines: Scores = np.vecdot(vectors, targets[:, None]) * scale
-    return by_words + (cosines - by_words) * (embedded * np.float32(match.trust))
+    trusted: Scores = by_words + (cosines - by_words) * (embedded * np.float32(match.trust))
+    return trusted
 
 
 def _own_signals(match: Match, rows: Ints) -> Signals:
