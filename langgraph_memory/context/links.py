@@ -23,7 +23,7 @@ MAY_CORRECT = 0.15
 _REPEATS, _SAME_WORDS = 0.5, 0.85
 _MOST_CORRECTIONS = 2
 _LEAST_SIGN = 0.2
-"""A correction must sound like a change or share words, by this much in all."""
+"""Unless its topic is plainly the same, a correction must sound like a change or share words."""
 _RIVAL = 0.7
 """A second correction is shown only if it is nearly as likely as the first."""
 CLAIMS = ("pinned", "instruction", "safety", "importance")
@@ -186,7 +186,7 @@ def _believed(
         chance = max(chance, 0.9 * (traits.revoke > 0.4 and shared_words > 0.4))
         is_plain = new.kind == "instruction" and (chance > 0.9 or traits.revoke > 0.4)
         sure = not new.revokes and (is_plain or shared_words > 0.4)
-    elif traits.change + max(shared_words, 0) < _LEAST_SIGN:
+    elif traits.change + max(shared_words, 0) < _LEAST_SIGN and same_topic < 0.6:
         return 0
     else:
         sure = new.kind == "fact" and traits.change > 0.5 and max(shared_words, same_topic) > 0.2
