@@ -189,7 +189,8 @@ def test_a_program_of_the_old_release_can_no_longer_write(folder):
         first_step_of_every_write = "UPDATE sessions SET clock = clock + 1"
         old.execute(first_step_of_every_write)
         old.commit()
-        with Memory(folder, worker="external"), pytest.raises(sqlite3.OperationalError):
+        # `old` rolls back, as the old release does. Its open transaction would hold the lock.
+        with Memory(folder, worker="external"), pytest.raises(sqlite3.OperationalError), old:
             old.execute(first_step_of_every_write)
 
 
