@@ -1,7 +1,9 @@
 """The crowd section: 10,000 new sessions go into the graph, and what the store then takes."""
 
+import sqlite3
 import time
 from collections.abc import Iterable
+from contextlib import closing
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -36,8 +38,10 @@ def room(location: str) -> Room:
         sql(location, "VACUUM")
         return Room(*sql(location, _RELATIONS)[0])
     files = [path for path in Path(location).rglob("*") if path.is_file()]
-    # The write-ahead logs have a fixed limit, and are no part of what a session costs.
-    return Room(len(files), sum(f.stat().st_size for f in files if not f.name.endswith("-wal")))
+    # The ledger's pages count wherever they are now, in its file or in its write-ahead log.
+    with closing(sqlite3.connect(Path(location, "ledger.sqlite"))) as ledger:
+        pages = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+        return Room(len(files), ledger.execute(pages).fetchone()[0])
 
 
 class Figures(NamedTuple):
@@ -107,7 +111,6 @@ def _sizing(sessions: int, measured: dict[str, Figures]) -> str:
         "The same after an `ask`, kB": lambda each: each.asked_bytes / 1e3,
         "Each recorded turn with its reply, kB": lambda each: each.turn_bytes / 1e3,
         "The worker's memory, MB": lambda each: each.megabytes[-1],
-        "New sessions a second, for one worker": lambda each: each.rate,
         **{
             f"{USERS:,} users with {turns:,} turns each, GB": partial(gigabytes, turns=turns)
             for turns in (10, 100, 1_000)
