@@ -135,7 +135,8 @@ class GraphIndex:
     def distances(self, question: Vectors) -> Vectors:
         """The cosine distance from a question to each part's passage, weighted by its kind."""
         nearness = np.maximum.reduceat(self._pieces @ question, self._first_pieces)
-        return 1 - nearness * self._weights
+        distances: Vectors = 1 - nearness * self._weights
+        return distances
 
 
 class GraphIndexes:

@@ -27,6 +27,7 @@ from langgraph_memory.errors import GraphError
 from langgraph_memory.graph.cognee import adapters, build, retrieval
 from langgraph_memory.graph.cognee.environment import PROVIDER
 from langgraph_memory.graph.engine import RefusedError, RejectedError
+from langgraph_memory.graph.evidence import Lead
 from langgraph_memory.graph.parts import Part
 from langgraph_memory.graph.passages import Passage
 
@@ -130,7 +131,7 @@ class EmbeddedEngine:
             await connection.run_sync(Base.metadata.create_all)
         self._user = await get_default_user()
 
-    async def retrieve(self, *arguments: Any) -> list[tuple[retrieval.Rank, retrieval.Lead]]:
+    async def retrieve(self, *arguments: Any) -> list[tuple[retrieval.Rank, Lead]]:
         """See `retrieval.retrieve`."""
         try:
             return await asyncio.create_task(retrieval.retrieve(*arguments))
