@@ -1,4 +1,4 @@
-"""One open store: the parts that its sessions, skills and faces share."""
+"""One open store: the parts that its sessions, skills and adapters share."""
 
 import weakref
 from collections.abc import Iterator, Sequence

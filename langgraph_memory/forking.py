@@ -1,4 +1,4 @@
-"""Objects that hold threads, locks or connections hear of a fork here."""
+"""Tells the objects that hold threads, locks or connections when the process forks."""
 
 import os
 from weakref import WeakSet

@@ -64,7 +64,8 @@ async def _finish[T](steps: Steps[T]) -> T:
         while not isinstance(outcome := await asyncio.to_thread(alone, _step), tuple):
             await asyncio.sleep(outcome)
     except asyncio.CancelledError:
-        # The garbage collector would run the work's clean-up inside any other transaction.
+        # Close the generator now. Left to the garbage collector, its clean-up could run on any
+        # thread, in the middle of another transaction.
         asyncio.get_running_loop().run_in_executor(None, alone, _close)
         raise
     return outcome[0]

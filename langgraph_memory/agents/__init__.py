@@ -1,1 +1,1 @@
-"""The faces that LangGraph and LangChain see, each a thin layer over a session."""
+"""Middleware, nodes, tools and the retriever, each a thin layer over a session."""

@@ -1,4 +1,4 @@
-"""Getting on with the middleware that runs between ours and the model.
+"""Works with other middleware that runs between ours and the model.
 
 It may replace the system message, rewrite the user's message, or answer without the model.
 """

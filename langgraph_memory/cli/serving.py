@@ -63,7 +63,9 @@ def _serve_until_stopped(run: Run, host: str, port: int, names: Sequence[str] = 
         from langgraph_memory.server.app import create_app
 
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    try:  # First, so that a port in use does not cost the link, which is printed only once.
+    # Bind before making the first admin token. If the port were in use, that token's sign-in
+    # link, which is printed only once, would be lost.
+    try:
         listener = socket.create_server((host, port), family=family, backlog=2048)
     except OSError as error:
         raise LangGraphMemoryError(f"cannot listen on {host}: {error.strerror}") from None

@@ -1,4 +1,4 @@
-"""The work that the clock sets off, in whichever app or worker comes to it first."""
+"""The work that falls due at a set time. The first app or worker to find it due does it."""
 
 from langgraph_memory.conversations import forgetting, promotion
 from langgraph_memory.ledger.database import Database

@@ -117,7 +117,8 @@ class Postgres:
             record.info["begin"] = "; SET LOCAL ".join([_BEGIN, *assignments])
 
     def _after_execute(self, connection: Connection, statement: Any, many: Sized, *_: Any) -> None:
-        # Each page of a load looks for repeats among the pages before it.
+        # A bulk load queries the rows that it has just inserted, to find repeats. With stale
+        # statistics, Postgres would plan those queries for a small table.
         if len(many) >= BULK_ROWS and isinstance(statement, Insert):
             self.replan(connection, [statement.table.name])
 

@@ -110,7 +110,7 @@ class Sqlite:
         slots.create(connection, metadata.tables.values())
 
     def replan(self, connection: Connection, tables: Iterable[str]) -> None:
-        """Have statements planned afresh if a table has outgrown them. SQLite's never are."""
+        """Refresh the planner's statistics for tables that have grown. SQLite needs none."""
 
     def overwrite_deleted(self, connection: Connection) -> bool:
         """Overwrite some deleted values, in a transaction, and say whether more may be left."""
