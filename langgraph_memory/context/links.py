@@ -9,7 +9,7 @@ import numpy as np
 
 from langgraph_memory.context.antecedents import BARE
 from langgraph_memory.context.rendering import Line
-from langgraph_memory.extraction import corrections, features, kinds
+from langgraph_memory.extraction import corrections, features, kinds, subjects
 from langgraph_memory.extraction.corrections import Shapes
 from langgraph_memory.extraction.kinds import Traits
 from langgraph_memory.memories import reading
@@ -119,6 +119,8 @@ class Statement:
     def gist(self) -> str:
         """Its text without what was pasted into it."""
         said = self.row.text
+        if self.traits.foreign < kinds.OWN and len(said) < 2_000:
+            return said
         return features.unquoted(said) if self.row.origin == "turn" and len(said) < 20_000 else said
 
     @cached_property
@@ -169,8 +171,13 @@ def _says_the_same(old: Statement, new: Statement, chance: float, shared_words: 
         return True
     if chance < _REPEATS or new.importance < old.importance / 2:
         return False
-    needed = 0.6 if old.traits.safety > 0.4 else 0.1
-    return shared_words > needed and not features.differ_in_detail(old.row.text, new.row.text)
+    texts, rarity = (old.row.text, new.row.text), kinds.classifier().rarity
+    if old.traits.safety > 0.4 and not all(
+        shared_words > 0.6 and features.has_same_subject(one, other, rarity)
+        for one, other in (texts, texts[::-1])
+    ):
+        return False
+    return shared_words > 0.1 and not (features.differ_in_detail(*texts) or subjects.differ(*texts))
 
 
 def _believed(
@@ -196,6 +203,7 @@ def _believed(
         if has_new_number or (chance >= OUTDATES and not sure and old.traits.safety <= 0.4):
             sure = features.has_same_subject(old.row.text, new.row.text, kinds.classifier().rarity)
             chance = max(chance, 0.9 * (sure and has_new_number))
+        sure = sure and not (chance >= OUTDATES and subjects.differ(old.row.text, new.row.text))
     return chance if sure else min(chance, OUTDATES - 0.01)
 
 

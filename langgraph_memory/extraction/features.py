@@ -20,8 +20,13 @@ _DIGIT = regex.compile(r"\d")
 _OTHER_SCRIPT = regex.compile(r"[^\P{L}\p{Latin}]+")
 _NUMBER = regex.compile(r"\d+")
 _NAME = regex.compile(r"(?<=[\w,] )\p{Lu}\w+")
+_PASTED = regex.compile(
+    r"```.*?(?:```|$)|(?:^|\n)>[^\n]*|(?i:(?:^|\n)(?:fwd?|wg):.*|<(?:html|body|div|p)\b.*)",
+    regex.DOTALL,
+)
+_LAYOUT = regex.compile(r"[\n\"“”„«»「」]")
 _QUOTED = regex.compile(
-    r"```.*?(?:```|$)|(?:^|\n)>[^\n]*|(?<=[:：] ?)\n.{40,}"
+    rf"{_PASTED.pattern}|(?<=[:：] ?)\n.{{40,}}"
     r"|\"[^\"]{50,}+\"|[“„«「][^“„«「”»」]{40,}+[”»」“]",
     regex.DOTALL,
 )
@@ -34,6 +39,13 @@ def both_ends(text: str, size: int = _END) -> str:
 def unquoted(text: str) -> str:
     """A text with an ellipsis in place of each long quotation, code block or pasted block."""
     return _QUOTED.sub(" … ", text).strip()
+
+
+def run_together(text: str) -> str:
+    """A short text as one line with no heading or quotes. A long or a pasted one gives ""."""
+    if len(text) > 2 * _END or _PASTED.search(text):
+        return ""
+    return _LAYOUT.sub(" ", text.replace(":", ",", 1).replace("：", "，", 1))
 
 
 def folded(text: str) -> str:

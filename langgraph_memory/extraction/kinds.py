@@ -5,6 +5,7 @@ counts wherever it stands in a long message. It also reads the message's vector,
 `benchmarks/fit_context.py` fits it.
 """
 
+import re
 from collections import OrderedDict
 from collections.abc import Mapping
 from functools import cache
@@ -22,6 +23,12 @@ STATED = ("add", "tool", "turn")
 """The origins of the memories that are classified."""
 MAY_INSTRUCT = ("add", "turn")
 """Only the program and the user give instructions."""
+OWN = 0.15
+"""Below this chance of being foreign, even a message's lists and quotations are the user's own."""
+_RULES = re.compile(
+    r"\b(?:rules|preferences|regeln?s?|reglas|règles|regole|regras|zasady|правила)\b|规则|ルール",
+    re.IGNORECASE,
+)
 _RECENT_READINGS = 1024
 
 
@@ -115,13 +122,28 @@ class Classifier:
         return found
 
     def _read(self, whole: str, vector: Floats | None) -> Reading:
+        own = features.unquoted(whole)
         traits, topics = self._plain_reading(whole, vector)
-        own, own_words = features.unquoted(whole), traits
+        own_words = traits
         if own != whole:  # What a quotation says is never the user's fact or order.
             own_words = self._plain_reading(own, None).traits
+            if found := self._as_own_list(whole, own, own_words):
+                return found
+            traits = traits._replace(foreign=max(traits.foreign, 1.1 * OWN))
         theirs = ("lasting", "identity", "safety", "instruction", "revoke")
         mine = {name: getattr(own_words, name) * (1 - own_words.foreign) for name in theirs}
         return Reading(traits._replace(**mine), topics)
+
+    def _as_own_list(self, whole: str, heading: str, announced: Traits) -> Reading | None:
+        """The user's own list under a heading is laid out as pasted text is, so words decide."""
+        if announced.foreign > 0.5 or not (line := features.run_together(whole)):
+            return None
+        traits, topics = self._plain_reading(line, None)
+        # A pasted order reads just as the user's does, so the heading has to announce one.
+        if announced.order < 0.4 and not (announced.request < 0.7 and _RULES.search(heading)):
+            traits = traits._replace(instruction=0, revoke=0)
+        is_stated = traits.request < 0.5 and traits.lasting + traits.order > 0.4
+        return Reading(traits, topics) if is_stated and traits.foreign < OWN else None
 
 
 def windows(words: Floats) -> Floats:
