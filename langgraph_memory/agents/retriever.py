@@ -21,6 +21,7 @@ from langgraph_memory.types import Hit
 RUN_NAME = "memory_recall"
 
 _FILTERS = ("node_set", "since", "until", "author", "thread_id", "source", "kind", "metadata")
+_OPTIONS = ("k", "cutoff", "filters", "verbose")  # LangChain reads `verbose`, and passes it on.
 
 
 class MemoryRetriever(BaseRetriever):
@@ -63,7 +64,7 @@ class MemoryRetriever(BaseRetriever):
         if isinstance(self.reads, Iterator):
             self.reads = tuple(self.reads)
         self.node_set = checks.labels(self.node_set)
-        parse_filters(**self._filters({}))
+        self._filters({})
         checks.count(self.k, "k")
         who = Identity(self.session_id, self.memory, self.reads)
         if self.session_id is None:
@@ -103,8 +104,11 @@ class MemoryRetriever(BaseRetriever):
 
     def _filters(self, given: dict[str, Any]) -> dict[str, Any]:
         fields = {name: getattr(self, name) for name in _FILTERS}
-        per_call = {name: given[name] for name in _FILTERS if name in given}
-        return {**fields, **(self.filters or {}), **per_call, **(given.get("filters") or {})}
+        # Any other name counts as a filter, so that a misspelt one is refused and widens nothing.
+        per_call = {name: value for name, value in given.items() if name not in _OPTIONS}
+        filters = {**fields, **(self.filters or {}), **per_call, **(given.get("filters") or {})}
+        parse_filters(**filters)
+        return filters
 
 
 def _running(config: RunnableConfig | None) -> AbstractContextManager[None]:

@@ -103,3 +103,13 @@ def test_a_missing_or_misspelt_id_never_reads_the_default_session(filled):
     for bad in ({"user_id": "kim"}, {"session_id": " "}, {"k": 0}):
         with pytest.raises(ValueError, match=r"user_id|blank|k must"):
             MemoryRetriever(memory=filled, **bad)
+
+
+@pytest.mark.parametrize("wrong", [{"filter": {"page": 4}}, {"session_id": "kim"}, {"limit": 1}])
+async def test_an_unknown_argument_of_a_call_is_refused_and_widens_nothing(filled, wrong):
+    retriever = MemoryRetriever(memory=filled, session_id="lee")
+    assert texts(retriever.invoke("insects", verbose=False, k=1)) == ["Lee keeps wasps"]
+    with pytest.raises(ValueError, match=f"'{min(wrong)}' is no filter"):
+        retriever.invoke("insects", **wrong)
+    with pytest.raises(ValueError, match="is no filter"):
+        await retriever.ainvoke("insects", **wrong)
