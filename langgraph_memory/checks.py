@@ -67,7 +67,7 @@ def name(value: object, what: str) -> str:
 
 def labels(value: Labels) -> tuple[str, ...]:
     """Accept a node_set: one label or several."""
-    if not value:
+    if not value and not isinstance(value, int):  # 0 is an id like any other.
         return ()
     given = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
     found = tuple(dict.fromkeys(name(label, "a node_set label") for label in given))

@@ -9,6 +9,7 @@ from langgraph_memory.errors import InvalidArgumentError
 
 ORDERS = {"$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte": operator.le}
 OPERATORS = ("$eq", "$ne", "$in", *ORDERS)
+_JOINS = {"$and", "$or", "$nor", "$not"}  # As names of fields, they would silently match nothing.
 
 
 class Condition(NamedTuple):
@@ -25,6 +26,11 @@ def parse(wanted: object, what: str) -> list[Condition]:
     """The conditions of a filter, all of which must hold."""
     if not isinstance(wanted, Mapping):
         raise InvalidArgumentError(f"{what} must be a dict, not {type(wanted).__name__}")
+    if joined := wanted.keys() & _JOINS:
+        raise InvalidArgumentError(
+            f"unsupported operator {min(joined)!r} in {what}; list the fields that must all "
+            "match, and use $in for several values of one"
+        )
     return [each for name, inner in wanted.items() for each in _field((str(name),), inner, what)]
 
 

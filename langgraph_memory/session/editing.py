@@ -165,6 +165,10 @@ class Editing(Browsing):
         """Forget this session's own memories that pass the filters, and count them."""
         if not (chosen := self._filters(filters)):
             raise InvalidArgumentError("delete_where needs a filter; to forget all, call erase")
+        # Elsewhere an empty one is no filter. Here that would delete more than was meant.
+        for name, checked in (("node_set", chosen.labels), ("metadata", chosen.metadata)):
+            if filters.get(name) is not None and not checked:
+                raise InvalidArgumentError(f"{name} is empty; give it a value, or leave it out")
         return self.delete(*reading.ids(self._db, self._scope.key, chosen))
 
     def erase(self, *, checkpointer: "BaseCheckpointSaver[Any] | None" = None) -> None:

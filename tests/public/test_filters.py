@@ -19,6 +19,7 @@ CASES = [
     ({"author": ["Kim", "Lee"], "thread_id": 1}, "ab"),
     ({"author": []}, ""),
     ({"node_set": ["y", "z"]}, "d"),
+    ({"node_set": 0}, ""),
     ({"since": "2024-02-10", "until": "2024-03-10"}, "bc"),
     ({"metadata": {"org.id": 7}}, "a"),
     ({"metadata": {"org": {"id": {"$in": [7, 8]}}}}, "ac"),
@@ -59,6 +60,10 @@ def test_every_call_keeps_to_the_same_memories(session, filters, passing):
         ({"auther": "Kim"}, "'auther' is no filter"),
         ({"kind": "facts"}, "kind must be one of"),
         ({"metadata": {"rank": {"$like": 3}}}, "unsupported operator"),
+        ({"metadata": {"$or": [{"rank": 2}, {"rank": 5}]}}, "unsupported operator"),
+        ({"node_set": [], "until": "2025-01-01"}, "node_set is empty"),
+        ({"node_set": "", "kind": "fact"}, "node_set is empty"),
+        ({"metadata": {}, "until": "2025-01-01"}, "metadata is empty"),
     ],
 )
 def test_a_bad_filter_deletes_nothing(session, filters, cause):
