@@ -35,6 +35,8 @@ def find(given: Sequence[object], name: str | None = None) -> list[Document]:
     for each in given:
         if isinstance(each, bytes | bytearray | memoryview) or _is_file_object(each):
             found.append(_upload(each, name))
+        elif isinstance(each, list | tuple | set | Iterator):
+            raise InvalidArgumentError("expected a path or a file; for several, use ingest(*files)")
         elif not os.path.isdir(path := checks.path(each)):  # noqa: PTH112 - is_dir can raise.
             read = partial(read_bytes, path)
             found.append(Document(name or source_of(path), _suffix(path.name, name), read))

@@ -116,7 +116,9 @@ class _Writer:
         tag = element.tag
         self._verbatim += tag == "pre"
         self._separate(_BREAKS.get(tag, ""))
-        if tag == "img":
+        if tag == "a" and (before := element.getprevious()) is not None and before.tag == "a":
+            self._separate("" if before.tail or before.get("href") == element.get("href") else " ")
+        elif tag == "img":
             self._write(element.get("alt"))
         elif tag == "sub" and self.parts and self.parts[-1][-1].isdigit():
             self._write("_")

@@ -57,6 +57,7 @@ def _table(
     names, height = _header(sample)
     yield from (part for name in names if clip(name) != name for part in split(name))
     labels = [clip(name) or f"column {number}" for number, name in enumerate(names, 1)]
+    margin = min(row.start for row in sample)  # The empty columns to the table's left.
     ahead = sample[height:]
     seen: set[tuple[int, str]] = set()
     while ahead := ahead + list(islice(more, max(4 - len(ahead), 0))):
@@ -70,8 +71,10 @@ def _table(
             )
         if names and cells == header.cells:  # Joined exports repeat their header.
             continue
-        if after_gap and len(names) > 2 and not any(cells[1:]) and " " in cells[0]:
-            yield from split_record(cells[:1], title)  # A note below the table.
+        first, *others = cells[margin:] or [""]
+        is_alone = not any(cells[:margin]) and not any(others)
+        if after_gap and len(names) > margin + 2 and is_alone and " " in first:
+            yield from split_record([first], title)  # A note below the table.
             continue
         seen.update(enumerate(map(_kind, cells)))
         fields = [

@@ -18,6 +18,7 @@ from langgraph_memory.files.text import UnreadableError, check_unpacked_size, co
 
 _OFFICE_CONTAINER = b"\xd0\xcf\x11\xe0"
 _WORD_STYLES = f"p[style-name='Title'] => {html.TITLE}:fresh"
+_WORD_BODY = re.compile(r"word/(?:document|footnotes|endnotes)\d*\.xml")
 _WORD_MARGINS = re.compile(r"word/(?:header|footer)\d*\.xml")
 _EMPTY_ELEMENT = re.compile(r"<(?!br\b)(\w+)(\s[^<>]*)?/>")
 
@@ -38,7 +39,7 @@ def word_passages(data: bytes) -> Iterator[str]:
 
     with opened(data, "Word document") as archive:
         page = mammoth.convert_to_html(
-            BytesIO(data),
+            _without_hidden_text(archive) or BytesIO(data),
             style_map=_WORD_STYLES,
             include_embedded_style_map=False,
             convert_image=mammoth.images.img_element(lambda image: {}),
@@ -46,11 +47,33 @@ def word_passages(data: bytes) -> Iterator[str]:
         margins = [  # mammoth leaves out the pages' headers and footers.
             "".join(run.text or " " for run in paragraph.iter("{*}t", "{*}tab")).strip()
             for name in sorted(filter(_WORD_MARGINS.fullmatch, archive.namelist()))
-            for paragraph in _xml(archive, name).iter("{*}p")
+            for paragraph in _shown(archive, name).iter("{*}p")
         ]
     yield from split_sections(html.sections(page))
     worded = (line for line in dict.fromkeys(margins) if any(map(str.isalpha, line)))
     yield from split_sections([Section(0, "", "\n".join(worded))])
+
+
+def _without_hidden_text(archive: ZipFile) -> BytesIO | None:
+    """A copy without the text that Word does not show, if there is any. mammoth would read it."""
+    parts = filter(_WORD_BODY.fullmatch, archive.namelist())
+    if not (hiding := {name for name in parts if b"vanish" in archive.read(name)}):
+        return None
+    with ZipFile(copy := BytesIO(), "w") as visible:
+        for name in dict.fromkeys(archive.namelist()):
+            part = etree.tostring(_shown(archive, name)) if name in hiding else archive.read(name)
+            visible.writestr(name, part)
+    return copy
+
+
+def _shown(archive: ZipFile, name: str) -> Any:
+    """A part of a Word document, with its hidden runs emptied."""
+    root = _xml(archive, name)
+    for run in root.findall(".//{*}r/{*}rPr/{*}vanish/../.."):
+        if {"0", "false", "off"}.isdisjoint(run.find("{*}rPr/{*}vanish").values()):
+            # A field's marks stay, since its other marks may be in runs that are shown.
+            run[:] = run.findall("{*}fldChar")
+    return root
 
 
 def epub_passages(data: bytes) -> Iterator[str]:

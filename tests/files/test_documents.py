@@ -30,6 +30,14 @@ def test_word_keeps_headings_lists_raised_text_and_footers(read):
     ]
 
 
+def test_text_that_word_hides_is_left_out(read):
+    document = docx.Document()
+    for paragraph in (document.add_paragraph(), document.sections[0].footer.paragraphs[0]):
+        paragraph.add_run("The fee is $9.").font.hidden = False
+        paragraph.add_run(" Our margin is 60%.").font.hidden = True
+    assert read("a.docx", saved(document)) == ["The fee is $9."] * 2
+
+
 def test_each_passage_of_a_long_word_table_has_its_first_row(read):
     document = docx.Document()
     table = document.add_table(0, 3)
@@ -47,6 +55,7 @@ def test_excel_values_read_as_excel_shows_them(read):
     shown = [
         (date(2026, 3, 1), None, "2026-03-01"),
         (datetime(2026, 3, 1, 9, 30), None, "2026-03-01 09:30:00"),  # noqa: DTZ001
+        (1.5, "[h]:mm", "36:00:00"),
         (0.07, "0%", "7%"),
         (0.1 + 0.2, None, "0.3"),
         (1250.5, "#,##0.00 [$€-407]", "1250.5 €"),
@@ -83,6 +92,12 @@ def test_excel_rows_name_their_sheet_title_and_merged_cells(read):
         "Offices\nStaff in 2026\nRegion: North; City: Oslo; Desks used: 12; Desks free: 1",
         "Offices\nStaff in 2026\nRegion: North; City: Bergen; Desks used: 7; Desks free: 2",
     ]
+
+
+def test_a_note_below_an_indented_table_is_no_value_of_its_first_column(read):
+    rows = [["SKU", "Name", "Price"], [42, "Tea", 3], [], ["Prices exclude VAT."]]
+    book = workbook([[None, *row] for row in rows])
+    assert read("a.xlsx", saved(book)) == ["SKU: 42; Name: Tea; Price: 3", "Prices exclude VAT."]
 
 
 def test_a_stray_cell_far_away_in_a_sheet_is_read(read):

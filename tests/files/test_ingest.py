@@ -319,3 +319,9 @@ def test_a_removed_document_leaves_neither_its_text_nor_its_name(
     session.delete_where(source="zanzibar-gate.txt")
     session.flush()
     assert not places_holding(graph_location, "zanzibar")
+
+
+def test_a_list_of_files_is_refused_with_the_remedy(memory, tmp_path):
+    for several in ([tmp_path], tmp_path.glob("*")):
+        with pytest.raises(ValueError, match=r"ingest\(\*files\)"):
+            memory.default.ingest(several)

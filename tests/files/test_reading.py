@@ -225,6 +225,7 @@ def test_text_in_a_legacy_encoding_is_read_exactly(text, encoding):
         ("10<sup>6</sup> on the 1<sup>st</sup>, H<sub>2</sub>O", "10^6 on the 1st, H2O"),
         ("<del>$40</del><ins>$25</ins>.", "~~$40~~ $25."),
         ('<a href="https://a.example/f">form</a>', "form (https://a.example/f)"),
+        ("<a href=/>Home</a><a href=/p>Pri</a><a href=/p>ces</a>.", "Home Prices."),
         ("<ol start=3><li>Pay<li><p>Go</ol>", "3. Pay\n\n4. Go"),
         ("<title>Fees</title><h2>Late</h2>$5</body></html>each", "Fees\n## Late\n\n$5each"),
         ("<title>Fees</title><h1>Fees</h1>$5", "# Fees\n\n$5"),
