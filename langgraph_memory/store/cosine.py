@@ -83,7 +83,7 @@ def by_cosine(db: Database, embedder: Embedder, search: Search, query: str) -> C
         if late := (yield from _embed_late(db, embedder, addresses)):
             scored += [row.address for row in late]
             cosines.append(_cosines(late, vector))
-    scores = np.concatenate(cosines)
+    scores = np.concatenate(cosines).clip(-1, 1)  # Rounding can take one just past 1.
     best = np.argsort(-scores, kind="stable")[: search.end].tolist()
     ordered: dict[str, float | None] = {scored[place]: scores.item(place) for place in best}
     for address in others[: search.end]:

@@ -322,3 +322,13 @@ def test_a_query_spans_many_sessions_and_refuses_another_embedder(memory, locati
         pytest.raises(StoreError, match="another embedder"),
     ):
         MemoryStore(reopened).search(("m",), query="bees")
+
+
+def test_a_cosine_is_never_over_one(memory):
+    def embed(texts):
+        return [[len(text), 3, 7] for text in texts]
+
+    store = MemoryStore(memory, index={"embed": embed, "dims": 3, "fields": ["text"]})
+    for text in ("x" * length for length in range(1, 30)):
+        store.put(("sizes",), text, {"text": text})
+        assert 0.999 < store.search(("sizes",), query=text)[0].score <= 1
