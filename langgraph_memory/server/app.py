@@ -109,4 +109,6 @@ async def _library_error(request: Request, error: Exception) -> Response:
 
 
 async def _invalid_request(request: Request, error: Exception) -> Response:
+    if isinstance(getattr(error, "body", None), bytes):  # FastAPI did not take it for JSON.
+        return refusal(422, "send the body as JSON, with Content-Type: application/json")
     return refusal(422, checks.explain(error))

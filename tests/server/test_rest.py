@@ -212,3 +212,9 @@ def test_an_odd_value_in_any_field_is_used_or_refused_with_a_cause(api, path):
     check()
     ok(api.get("/v1/memories"))
     ok(api.get("/v1/messages", params={"thread_id": "t"}))
+
+
+@pytest.mark.parametrize("headers", [{}, {"Content-Type": "application/x-www-form-urlencoded"}])
+def test_json_under_another_content_type_is_refused_with_the_cause(api, headers):
+    refused = api.post("/v1/memories", content='{"text": "Tea"}', headers=headers)
+    assert refused.status_code == 422 and "Content-Type: application/json" in refused.text
