@@ -69,8 +69,15 @@ def _rows(values: Iterator[Any], typed: Iterator[Any], merged: list[bytes]) -> I
         for column, end in starts.get(line, ()):
             spanning[column] = (end, clip(texts.get(column, "")))
         cells = [texts.get(column, "") for column in range(1, max(texts) + 1)]
-        yield Row(line, cells, after_gap=line > last + 1)
+        yield Row(line, cells, line > last + 1, len(texts) == 2 and _has_bold_label(row))
         last = line
+
+
+def _has_bold_label(row: Any) -> bool:
+    try:
+        return [cell.font.b for cell in row if cell.value is not None] == [True, False]
+    except IndexError:  # A cell names a style that the file lacks.
+        return False
 
 
 def _shown(cell: Any) -> str:

@@ -23,6 +23,8 @@ class Row(NamedTuple):
     cells: list[str]
     after_gap: bool = False
     """Whether the row above it is empty."""
+    has_bold_label: bool = False
+    """Whether it is a bold cell and then a plain one."""
 
     @property
     def filled(self) -> int:
@@ -63,7 +65,7 @@ def _table(
     while ahead := ahead + list(islice(more, max(4 - len(ahead), 0))):
         if ahead[0].after_gap and seen and _starts_table(ahead, header, seen):
             return ahead
-        line, cells, after_gap = ahead.pop(0)
+        line, cells, after_gap, _ = ahead.pop(0)
         if delimiter and names and any(cells[len(names) :]):
             raise UnreadableError(
                 f"line {line} has {len(cells)} cells, but the header on line {header.line} has "
@@ -191,7 +193,9 @@ def _is_units(row: Row, rest: Sequence[Row]) -> bool:
 
 def _is_data(row: Row, rest: Sequence[Row]) -> bool:
     """Whether a first row is like those below it, so that the table has no header."""
-    if all(each.cells[each.start].endswith(":") for each in (row, *rest[:3])):
+    if all(
+        each.has_bold_label or each.cells[each.start].endswith(":") for each in (row, *rest[:3])
+    ):
         return True  # A form, whose labels are in its first column.
     columns = [
         (top, [cell for cell in below if _kind(cell) != "empty"])

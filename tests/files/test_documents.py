@@ -4,6 +4,7 @@ from datetime import date, datetime
 
 import docx
 import pytest
+from openpyxl.styles import Font
 from pptx.chart.data import CategoryChartData
 from pptx.enum.chart import XL_CHART_TYPE
 from reportlab.lib.pdfencrypt import StandardEncryption
@@ -98,6 +99,15 @@ def test_a_note_below_an_indented_table_is_no_value_of_its_first_column(read):
     rows = [["SKU", "Name", "Price"], [42, "Tea", 3], [], ["Prices exclude VAT."]]
     book = workbook([[None, *row] for row in rows])
     assert read("a.xlsx", saved(book)) == ["SKU: 42; Name: Tea; Price: 3", "Prices exclude VAT."]
+
+
+def test_bold_labels_down_the_side_make_a_form_unless_the_top_row_is_bold_too(read):
+    book = workbook([["Company", "Acme"], ["Country", "Norway"], ["Seats", 40]])
+    for cell in book.active["A"]:
+        cell.font = Font(bold=True)
+    assert read("a.xlsx", saved(book)) == ["Company; Acme", "Country; Norway", "Seats; 40"]
+    book.active["B1"].font = Font(bold=True)
+    assert read("a.xlsx", saved(book))[0] == "Company: Country; Acme: Norway"
 
 
 def test_a_stray_cell_far_away_in_a_sheet_is_read(read):
