@@ -6,7 +6,7 @@ from itertools import pairwise
 SECRET = "[secret]"
 CARD = "[card number]"
 
-_SUSPECT = re.compile(r"[!-~]{16}|[0-9]{3}|://|-----")
+_SUSPECT = re.compile(r"[!-~]{16}|\d{3}|://|-----")
 """Every secret below has one of these, and most messages have none."""
 _PRIVATE_KEY = re.compile(
     r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----"
@@ -19,6 +19,7 @@ _ISSUED = re.compile(
         (?:sk|pk|rk)[-_](?=[\w-]{0,80}?[0-9A-Z])[\w-]{16,}      # OpenAI, Anthropic, Stripe
       | (?:gh[pousr]|github_pat|hf|npm|gsk|r8|lsv2|whsec|shp[a-z]{2}|do[opr]_v1|sbp|ntn|lin_api)
         _(?=\w{0,80}?[0-9A-Z])\w{20,}
+      | (?:key-|dapi|SK)[0-9a-f]{32}\b | pcsk_\w{30,}           # Mailgun, Databricks, others
       | (?:glpat|xox[a-z]|xapp|xai|pypi|tvly|pplx|GOCSPX)-(?=[\w-]{0,80}?[0-9A-Z])[\w-]{16,}
       | (?:AKIA|ASIA)[A-Z0-9]{16}\b                             # AWS
       | AIza[\w-]{30,} | ya29\.[\w.-]{20,}                      # Google
@@ -36,12 +37,24 @@ _NAMED = re.compile(
     )(?P<value>[\w+/~=.-]{15,}[\w+/~=])""",
     re.VERBOSE | re.ASCII | re.IGNORECASE,
 )
+_NEAR_A_NAME = re.compile(
+    r"""(?P<name>
+        (?:(?<![a-z])(?:key|token|secret|clave|cl[ée]|chave|chiave)(?![a-z])
+          |schlüssel|ключ|токен|密钥|キー)
+        (?:(?!commit|hash|sha\d|md5|checksum)[^/.?!]){0,40}?
+    )(?<![A-Za-z0-9_/.+-])(?P<value>[A-Za-z0-9]{32,})""",
+    re.VERBOSE | re.IGNORECASE,
+)
+"""Without the name, such a value could as well be a commit or a checksum."""
+_NAME_PART = re.compile(r"[A-Z]?[a-z]{1,15}|[A-Z]{2,10}|[A-Za-z]?\d{1,4}")
 _IN_URL = re.compile(
     r"(?P<before>://[^\s:/@]{0,200}:)[^\s/@]{1,200}(?=@)|(?P<hook>hooks\.slack\.com/services/)\S+"
 )
 # After a slash or a dot, such a string is more often the name of a document than a key.
 _RANDOM = re.compile(r"(?<![\w/.+=-])[A-Za-z0-9][A-Za-z0-9+/]{31,199}={0,2}(?![\w/+-])", re.ASCII)
-_DIGIT_GROUPS = re.compile(r"(?<![0-9.+])[0-9]{3,}(?:[ \u00a0.-][0-9]+)*")
+_DIGIT_GROUPS = re.compile(
+    r"(?<![\d+])(?<!\d\.)\d{3,}(?:(?:[ \u00a0\u202f\u3000\u2010-\u2015-]{1,3}|\.)\d+)*"
+)
 _CARD_ISSUERS = re.compile(
     r"4\d{15}(?:\d{3})?|(?:5[0-8]|2[2-7]|35|6\d)\d{14}|62\d{15,17}|3[47]\d{13}|3[068]\d{12}"
 )
@@ -51,8 +64,9 @@ def mask_secrets(text: str) -> str:
     """Return the text with a placeholder for each secret. PINs and other short codes stay."""
     if not _SUSPECT.search(text):
         return text
-    text = _ISSUED.sub(SECRET, _PRIVATE_KEY.sub(SECRET, text))
-    text = _NAMED.sub(_mask_named, text)
+    text = _PRIVATE_KEY.sub(SECRET, text)
+    text = _ISSUED.sub(lambda found: found[0] if _is_a_name(found[0]) else SECRET, text)
+    text = _NEAR_A_NAME.sub(_mask_named, _NAMED.sub(_mask_named, text))
     text = _IN_URL.sub(lambda found: (found["before"] or found["hook"]) + SECRET, text)
     text = _RANDOM.sub(lambda found: SECRET if _looks_random(found[0]) else found[0], text)
     return _DIGIT_GROUPS.sub(_mask_cards, text)
@@ -62,7 +76,15 @@ def _mask_named(found: re.Match[str]) -> str:
     """`token = request.headers.get` is code, so a secret's value must mix digits and letters."""
     value = found["value"]
     mixed = sum(map(str.isdigit, value)) >= 2 and any(map(str.isalpha, value))
+    if "pass" not in found["name"].lower() and _is_a_name(value):
+        return found[0]
     return found["name"] + SECRET if mixed or _looks_random(value) else found[0]
+
+
+def _is_a_name(value: str) -> bool:
+    """Whether it is words and short numbers, as the names of files, branches and indexes are."""
+    parts = re.split(r"[-_.]", value)
+    return sum(map(str.isalpha, parts)) > 2 and all(map(_NAME_PART.fullmatch, parts))
 
 
 def _looks_random(word: str) -> bool:
@@ -74,10 +96,12 @@ def _looks_random(word: str) -> bool:
 
 def _mask_cards(found: re.Match[str]) -> str:
     """A card's groups of digits may have others beside them, such as its expiry date."""
-    parts = re.split(r"([^0-9])", found[0])  # Groups at the even places, separators between.
+    parts = re.split(r"(\D+)", found[0])  # Groups at the even places, separators between.
     for start in range(0, len(parts), 2):
         for end in range(start + 1, min(start + 10, len(parts) + 1), 2):
             digits = "".join(parts[start:end:2])
+            if not digits.isascii():
+                digits = "".join(str(int(digit)) for digit in digits)
             if len(parts[start]) >= 4 and _CARD_ISSUERS.fullmatch(digits) and _passes_luhn(digits):
                 parts[start:end] = [CARD] + [""] * (end - start - 1)
                 break

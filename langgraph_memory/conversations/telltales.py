@@ -4,6 +4,8 @@ A stretch of a message that also stands in the forgotten text is scored by how u
 are. A code, a number or a rare name scores enough alone. Ordinary words do only in a run.
 """
 
+import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from itertools import pairwise
@@ -28,6 +30,12 @@ _UNSPACED_CHARACTER = regex.compile(rf"[{_UNSPACED}]")
 _CHARACTER_SCORE = 0.95
 """In a script with no spaces, two characters are a related word and three are telling."""
 _SAMPLE = 200
+_ACCENT = regex.compile(r"(?<=\p{Latin})\p{Mn}+")
+_HANGUL = regex.compile(r"\p{Hangul}{3}")
+_NUMBER = regex.compile(r"\d+(?:[ ,.'\u00a0\u202f-]\d+)*")
+_SHORTEST_NUMBER = 4
+_STEM = 5
+_MOST = 0.6
 
 
 class _Word(NamedTuple):
@@ -41,8 +49,23 @@ def _words(text: str) -> list[_Word]:
 
 
 def _key(word: str) -> str:
-    """One key for a word in any case, and for its plural in the many languages that add an s."""
+    """One key for a word in any case, with or without its accents or a plural's s."""
+    if not word.isascii():
+        word = _ACCENT.sub("", unicodedata.normalize("NFKD", word))
+        word = unicodedata.normalize("NFC", word)
     return word.casefold().removesuffix("s") if len(word) > 3 else word.casefold()
+
+
+def _stem(word: str) -> str:
+    """The start of what may be a name, which stays when a case ending changes, or else ""."""
+    if syllables := _HANGUL.match(word):
+        return syllables[0]
+    return _key(word)[:_STEM] if word[0].isupper() and len(word) >= _STEM else ""
+
+
+def _digits(number: str) -> str:
+    """One key for a number however its digits are grouped."""
+    return "".join(str(int(each)) for each in number if each.isdecimal())
 
 
 @cache
@@ -71,6 +94,10 @@ class Telltales:
         self._scores: dict[str, float] = {}
         self._pairs: set[tuple[str, str]] = set()
         self._texts: set[tuple[str, ...]] = set()
+        self._stems: set[str] = set()
+        self._numbers: set[str] = set()
+        self._shares: dict[str, dict[str, float]] = {}
+        """By word, its share of the score of each text that has it."""
         for text in texts:
             self.add(text)
 
@@ -79,13 +106,21 @@ class Telltales:
         written = [text[word.start : word.end] for word in words]
         spaced = [w.casefold() for w in written if w.isalpha() and not _UNSPACED_CHARACTER.match(w)]
         language = _language(spaced[:_SAMPLE])
+        own: dict[str, float] = {}
         for word, form in zip(words, written, strict=True):
-            score = _score(form, language)
+            score = own[word.key] = _score(form, language)
             # German writes every noun with a capital, and every language a sentence's first word.
-            before = text[max(word.start - 3, 0) : word.start].rstrip(" ")
+            before = text[max(word.start - 3, 0) : word.start].rstrip(" ,")
             if form[0].isupper() and len(form) > 1 and before[-1:].isalnum() and language != "de":
                 score += _NAME_BONUS
             self._scores[word.key] = max(score, self._scores.get(word.key, 0))
+            if score >= TELLING and language not in ("en", "de") and (stem := _stem(form)):
+                self._stems.add(stem)
+        if (total := sum(own.values())) >= RELATED:
+            for key, score in own.items():
+                self._shares.setdefault(key, {})[text] = score / total
+        numbers = map(_digits, _NUMBER.findall(text))
+        self._numbers.update(each for each in numbers if len(each) >= _SHORTEST_NUMBER)
         self._pairs.update(pairwise(word.key for word in words))
         if 1 < len(words) < _WHOLE_RUN:
             self._texts.add(tuple(word.key for word in words))
@@ -108,17 +143,34 @@ class Telltales:
             return True
         return sum(self._scores[key] for key in keys) >= threshold
 
+    def _spans(self, text: str, threshold: float) -> Iterator[tuple[int, int]]:
+        for run in self._runs(text):
+            if self._gives_away(run, threshold):
+                yield run[0].start, run[-1].end
+        for word in _WORD.finditer(text) if self._stems else ():
+            if _stem(word[0]) in self._stems:
+                yield word.span()
+        for number in _NUMBER.finditer(text) if self._numbers else ():
+            if _digits(number[0]) in self._numbers:
+                yield number.span()
+
     def found_in(self, text: str, threshold: float = TELLING) -> bool:
-        return any(self._gives_away(run, threshold) for run in self._runs(text))
+        """Whether it has words to mask, or most of what a text says in another order."""
+        if any(self._spans(text, threshold)):
+            return True
+        shares = Counter[str]()
+        for key in {word.key for word in _words(text)}:
+            shares.update(self._shares.get(key, {}))
+        return max(shares.values(), default=0) > _MOST
 
     def mask(self, text: str, threshold: float = TELLING) -> str:
-        pieces, kept_from = [], 0
-        for run in self._runs(text):
-            # A mask that is already there must not be masked again.
-            is_mask = text[run[0].start - 1 : run[-1].end + 1] == MASK
-            if not is_mask and self._gives_away(run, threshold):
-                pieces += [text[kept_from : run[0].start], MASK]
-                kept_from = run[-1].end
+        pieces, kept_from = list[str](), 0
+        for start, end in sorted(self._spans(text, threshold)):
+            if text[start - 1 : end + 1] == MASK:  # It must not be masked again.
+                continue
+            if start >= kept_from:
+                pieces += [text[kept_from:start], MASK]
+            kept_from = max(kept_from, end)
         return "".join([*pieces, text[kept_from:]])
 
 

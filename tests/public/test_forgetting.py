@@ -205,3 +205,28 @@ def test_a_delete_that_matches_nothing_does_nothing(memory, ann):
     assert ann.delete("0" * 24, "no id") == ann.delete_where(author="nobody") == 0
     assert memory.session("bob").delete(kept.id) == 0
     assert (memory.status().purges, memory.sessions()) == (0, ["ann"])
+
+
+@pytest.mark.parametrize(
+    ("said", "reply", "left"),
+    [
+        (
+            "I earn 84000 a year",
+            "On 84,000 you can borrow 378,000.",
+            "On {} you can borrow 378,000.",
+        ),
+        ("my phone is 07700 900461", "Dial 07700900461.", "Dial {}."),
+        ("My ex is José Muñoz", "Jose Munoz, you said.", "{}, you said."),
+        ("Mieszkam w Gdańsku na ulicy Kwiatowej", "Kwiatowa jest zalana.", "{} jest zalana."),
+        ("내 여자친구 이름은 김서연이야", "김서연에게 꽃을 주세요.", "{} 꽃을 주세요."),
+        ("my daughter is called rose", "Your daughter is Rose.", "Your daughter is Rose."),
+    ],
+)
+def test_a_reply_that_writes_a_deleted_memory_another_way_is_not_recalled(
+    memory, ann, said, reply, left
+):
+    told = ann.add(said, pinned=True)
+    exchange(memory, "ann", "t", "Remind me?", reply)
+    ann.delete(told.id)
+    assert transcript(ann) == ["Remind me?", left.format(MASK)]
+    assert ann.search(reply, kind="reply", cutoff=False) == []

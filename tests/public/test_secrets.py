@@ -36,6 +36,8 @@ SECRETS = {
     "visa": "4111 1111 1111 1111",
     "mastercard": "5555-5555-5555-4444",
     "amex": "378282246310005",
+    "card with dashes": "4111 \u2013 1111 \u2013 1111 \u2013 1111",
+    "card in wide digits": "４１１１ １１１１ １１１１ １１１１",
 }
 HARMLESS = [
     "My PIN is 4821 and my flight is BA2490",
@@ -45,6 +47,9 @@ HARMLESS = [
     "Ticket 123e4567-e89b-12d3-a456-426614174000 is open",
     "token = request.headers.get_authorization_value",
     "My IBAN is DE89 3704 0044 0532 0130 00",
+    "pk_customer_orders_2024_id fails on the sk-learn-pipeline-v2-experiment branch",
+    "The token bug is in commit 9fceb02d0ae598e95dc970b74767f19372d61af8",
+    "Open my secret santa-list-2026-final.xlsx",
     "I use scikit-learn and sk-learn-contrib-packages",
     "AbstractSingletonProxyFactoryBeanConfiguration2 fails",
 ]
@@ -71,6 +76,9 @@ def test_a_secret_is_masked_in_every_part_of_a_turn(memory, secret):
     ("said", "kept"),
     [
         ("api_key={}", "api_key=[secret]"),
+        ("AZURE_OPENAI_KEY={}", "AZURE_OPENAI_KEY=[secret]"),
+        ("my key for the weather app is {}", "my key for the weather app is [secret]"),
+        ("mein API-Schlüssel ist {}", "mein API-Schlüssel ist [secret]"),
         ('"password": "{}"', '"password": "[secret]"'),
         ("Authorization: Bearer {}", "Authorization: Bearer [secret]"),
         ("postgres://app:{}@db/main", "postgres://app:[secret]@db/main"),
