@@ -146,7 +146,7 @@ class View:
         if max_tokens and turn.question.strip():
             known = {each.id for each in seen}.union(*(hit.ids for hit in about.hits))
             recalled = self._recall(turn, max_tokens, known, Style(self.zone, ids, turn.question))
-        return Context.model_construct(
+        return Context(
             profile=about.text, recalled=recalled.text, hits=recalled.hits, profile_hits=about.hits
         )
 
@@ -173,6 +173,7 @@ class View:
             # They are at hand if this process answered them. Only a follow-up is worth a wait.
             for said in turn.earlier:
                 self.views.vectorizer.query(said)
+        kinds.classifier().prepare(turn.question)
         found = self.views.searcher.find(
             self.keys,
             turn.question,

@@ -96,16 +96,29 @@ class Classifier:
         }
         self.rarity: Floats = self.arrays["rarity"]
         self._recent: OrderedDict[int, Reading] = OrderedDict()
+        self._prepared: OrderedDict[int, Floats] = OrderedDict()
 
-    def _plain_reading(self, text: str, vector: Floats | None) -> Reading:
+    def prepare(self, text: str) -> None:
+        """Do the part of `read` that needs no vector, while another core makes the vector."""
+        read = _part_read(text)
+        _remember(self._prepared, hash(read), self._from_words(read))
+
+    def _from_words(self, text: str) -> Floats:
+        """What the words give to the hidden layer."""
+        if (prepared := self._prepared.get(hash(text))) is not None:
+            return prepared
         arrays = self.arrays
         words = arrays["words"][features.grams(text)].sum(1, np.float32) * arrays["word_scale"]
         signs = np.vecmat(windows(words), arrays["window"]).max(0)  # `@` would wake BLAS's threads.
         signs = np.maximum(signs + arrays["window_bias"], 0)
         pooled = np.concatenate((signs, words.sum(0) / len(words) ** 0.5))
-        hidden = pooled @ arrays["hidden"] + arrays["hidden_bias"]
+        hidden: Floats = pooled @ arrays["hidden"] + arrays["hidden_bias"]
+        return hidden
+
+    def _plain_reading(self, text: str, vector: Floats | None) -> Reading:
+        arrays, hidden = self.arrays, self._from_words(text)
         if vector is not None:
-            hidden += vector @ arrays["meaning"] + arrays["meaning_bias"]
+            hidden = hidden + (vector @ arrays["meaning"] + arrays["meaning_bias"])
         odds = np.exp(np.clip(np.maximum(hidden, 0) @ arrays["out"] + arrays["out_bias"], -30, 30))
         traits, topics = odds[:LABELS], odds[LABELS:]
         return Reading(Traits(*(traits / (1 + traits)).tolist()), topics / topics.sum())
@@ -116,9 +129,8 @@ class Classifier:
         # Its vector is rounded as the ledger keeps it, which may change the sign of a zero.
         key = hash((text, None if vector is None else abs(vector.astype(np.float16)).tobytes()))
         if (found := self._recent.get(key)) is None:
-            found = self._recent[key] = self._read(features.both_ends(text, 2_000).strip(), vector)
-            if len(self._recent) > _RECENT_READINGS:
-                self._recent.popitem(last=False)
+            found = self._read(_part_read(text), vector)
+            _remember(self._recent, key, found)
         return found
 
     def _read(self, whole: str, vector: Floats | None) -> Reading:
@@ -144,6 +156,16 @@ class Classifier:
             traits = traits._replace(instruction=0, revoke=0)
         is_stated = traits.request < 0.5 and traits.lasting + traits.order > 0.4
         return Reading(traits, topics) if is_stated and traits.foreign < OWN else None
+
+
+def _part_read(text: str) -> str:
+    return features.both_ends(text, 2_000).strip()
+
+
+def _remember[T](recent: OrderedDict[int, T], key: int, value: T) -> None:
+    recent[key] = value
+    if len(recent) > _RECENT_READINGS:
+        recent.popitem(last=False)
 
 
 def windows(words: Floats) -> Floats:

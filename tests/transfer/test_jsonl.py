@@ -94,7 +94,10 @@ def fill(memory, folder):
     items_of(memory).put(("users", "kim"), "pet", {"text": "a cat"}, ttl=60)
     items_of(memory).put(("config",), "theme", {"colour": "teal"})
     items_of(memory).put(("config",), "raw", {"n": 1}, index=False)
-    memory.skills.add(SKILL)
+    (folder / "triage").mkdir()
+    (folder / "triage" / "SKILL.md").write_text(SKILL)
+    (folder / "triage" / "queues.txt").write_text("billing, shipping")
+    memory.skills.add(folder / "triage")
     memory.skills.record_run("triage", task="sort", score=0.1, feedback="slow", session_id="kim")
     proposal = {
         "id": "p",
@@ -127,6 +130,7 @@ def check_whole_store_moves(source, target, folder):
     assert after.conversation("t").messages() == before.conversation("t").messages()
     assert items_of(target).get(("users", "kim"), "pet").value == {"text": "a cat"}
     assert target.skills.get("triage") == source.skills.get("triage")
+    assert target.skills.get("triage").files == ("queues.txt",)
     assert target.sessions() == ["kim", "shared"]
     assert texts(target.shared.list()) == ["The office closes at six"]
     assert target._backend.db.value(select(store.c.many_users))
