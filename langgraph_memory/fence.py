@@ -2,6 +2,9 @@
 
 import re
 
+RECALL_OPENING, PROFILE_OPENING = "Recalled memories, ", "What you know of this user, "
+"""How the heading of each block begins. A block that comes back in a message is known by it."""
+
 
 def defuse(tag: str, text: str) -> str:
     """Escape whatever looks like `<tag>` or `</tag>`."""

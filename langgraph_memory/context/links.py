@@ -82,6 +82,8 @@ class Statement:
             return None
         if traits.safety > 0.4:
             return "safety"
+        if traits.request > 0.9 and features.is_bare_question(self.row.text):
+            return None
         return "importance" if self.importance >= _LEAST_IMPORTANCE else None
 
     @cached_property

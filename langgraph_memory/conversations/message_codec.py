@@ -18,6 +18,7 @@ from langchain_core.messages import (
 from langgraph_memory.conversations import bodies
 from langgraph_memory.conversations.options import Redact
 from langgraph_memory.errors import InvalidArgumentError
+from langgraph_memory.fence import PROFILE_OPENING, RECALL_OPENING
 from langgraph_memory.memories.rows import Values
 
 _CLASSES: dict[str, type[BaseMessage]] = {
@@ -30,7 +31,7 @@ _ROLES = ("user", "human", "assistant", "ai", "system", "developer")
 _DATA_URL = re.compile(r"data:[\w/+.;=-]{0,100};base64,[\w+/=-]*")
 # A recalled block must not be stored as the user's words. The match takes linear time.
 _RECALLED = re.compile(
-    r"(?:(?:Recalled memories|What you know of this user), [^\n]{0,160}\n)?"
+    rf"(?:(?:{RECALL_OPENING}|{PROFILE_OPENING})[^\n]{{0,160}}\n)?"
     r"<memories>\n(?:[^<]++|<(?!/?memories>))*+</memories>"
 )
 

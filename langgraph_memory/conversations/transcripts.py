@@ -79,9 +79,10 @@ def is_known(db: Database, thread: Thread) -> bool:
 def register(change: Change, thread: Thread) -> None:
     """Give a thread with no messages one removed row, which holds the thread's id."""
     if not _LAST(change.connection, thread.values):
-        row = {**thread.values, **REMOVED, "thread": thread.name, "digest": thread.digest("")}
+        row: Values = {**thread.values, **REMOVED, "thread": thread.name}
+        row |= {"digest": thread.digest(""), "deleted": True, "model": None}
         row |= {"position": 0, "turn": 0, "role": "system", "mark": "", "at": change.now}
-        _INSERT(change.connection, [row | {"deleted": True, "model": None}])
+        _INSERT(change.connection, [row])
 
 
 def _end(change: Change, thread: Thread) -> tuple[int, int]:

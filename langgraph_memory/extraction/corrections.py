@@ -91,7 +91,8 @@ def _digest(words: frozenset[str]) -> int:
 
 def products(these: Floats, those: Floats) -> Floats:
     """`these @ those.T`. For a few rows, BLAS's threads would cost far more than they save."""
-    return these @ those.T if len(these) > _FEW else np.vecdot(those[:, None], these).T
+    found: Floats = these @ those.T if len(these) > _FEW else np.vecdot(those[:, None], these).T
+    return found
 
 
 def likeness(these: Shapes, those: Shapes) -> Floats:

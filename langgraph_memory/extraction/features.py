@@ -25,6 +25,8 @@ _PASTED = regex.compile(
     regex.DOTALL,
 )
 _LAYOUT = regex.compile(r"[\n\"“”„«»「」]")
+_ONE_CLAUSE = regex.compile(r"[^\n.,;:!?。，；：！？؟]+[?？؟]")
+_BARE_BYTES = 32
 _QUOTED = regex.compile(
     rf"{_PASTED.pattern}|(?<=[:：] ?)\n.{{40,}}"
     r"|\"[^\"]{50,}+\"|[“„«「][^“„«「”»」]{40,}+[”»」“]",
@@ -112,6 +114,12 @@ def numbers(text: str) -> frozenset[str]:
 def names(text: str) -> frozenset[str]:
     """The capitalised words that do not begin a sentence, in lower case."""
     return frozenset(name.casefold() for name in _NAME.findall(both_ends(text)))
+
+
+def is_bare_question(text: str) -> bool:
+    """Whether a text is one question with no room for a fact: "Where does my sister live?"."""
+    is_short = len(text) <= _BARE_BYTES and len(text.encode()) <= _BARE_BYTES
+    return is_short and bool(_ONE_CLAUSE.fullmatch(text)) and not (names(text) or numbers(text))
 
 
 def has_same_subject(one: str, other: str, rarity: Floats) -> bool:

@@ -5,7 +5,17 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Double, bindparam, delete, func, null, select, update
+from sqlalchemy import (
+    BindParameter,
+    ColumnElement,
+    Double,
+    bindparam,
+    delete,
+    func,
+    null,
+    select,
+    update,
+)
 
 from langgraph_memory.ledger import scrubbing
 from langgraph_memory.ledger.database import Database
@@ -20,8 +30,9 @@ _EXPIRED = Prepared(
         memories.c.expires <= bindparam("now", type_=Double)
     )
 )
-_ids, _positions = bindparam("ids", expanding=True), bindparam("positions", expanding=True)
-_session = bindparam("of_session")
+_ids: BindParameter[str] = bindparam("ids", expanding=True)
+_positions: BindParameter[int] = bindparam("positions", expanding=True)
+_session: BindParameter[str] = bindparam("of_session")
 _DESCRIBED = Prepared(
     select(
         *(memories.c[name] for name in ("id", "position", "origin", "source", "text", "note"))
@@ -106,7 +117,7 @@ def describe(change: Change, ids: Sequence[str]) -> list[Forgotten]:
     """Those of a page of memories that are there, with every text that they have had."""
     named, wanted = _named(change, ids), set(ids)
     found = {
-        row.id: Forgotten(*row[:4], texts=[text for text in row[4:] if text])
+        row.id: Forgotten(row.id, row.position, row.origin, row.source, [*filter(None, row[4:])])
         for row in _DESCRIBED(change.connection, named)
         if row.id in wanted
     }

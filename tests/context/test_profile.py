@@ -29,6 +29,13 @@ def test_an_instruction_is_in_every_prompt_until_it_is_revoked(session, rule, re
     assert "Celsius" in wishes(session)
 
 
+@pytest.mark.parametrize("question", ["Where does my sister live?", "Where do I live and work?"])
+def test_a_question_about_oneself_is_no_fact(session, question):
+    tell(session, question, "Any lunch ideas? I'm coeliac", days=3)
+    assert "coeliac" in session.profile()
+    assert question not in session.profile()
+
+
 def test_a_new_instruction_replaces_only_the_one_that_it_contradicts(session):
     kept = ["keep your answers short", "don't use bullet points", "call me Captain from now on"]
     tell(session, "Always answer in Spanish", *kept, days=9)
