@@ -171,13 +171,15 @@ def _says_the_same(old: Statement, new: Statement, chance: float, shared_words: 
         return False
     if old.row.text == new.row.text:
         return True
+    if new.row.text.endswith("?") and not old.row.text.endswith("?"):
+        return False  # "Am I allergic to it?" must not stand in for the answer.
     if chance < _REPEATS or new.importance < old.importance / 2:
         return False
     texts, rarity = (old.row.text, new.row.text), kinds.classifier().rarity
-    if old.traits.safety > 0.4 and not all(
-        shared_words > 0.6 and features.has_same_subject(one, other, rarity)
-        for one, other in (texts, texts[::-1])
-    ):
+    is_safety = old.traits.safety > 0.4
+    if is_safety and not (shared_words > 0.6 and features.has_same_subject(*texts[::-1], rarity)):
+        return False
+    if (is_safety or old.kind == "instruction") and subjects.says_more(*texts):
         return False
     return shared_words > 0.1 and not (features.differ_in_detail(*texts) or subjects.differ(*texts))
 
@@ -195,6 +197,9 @@ def _believed(
         chance = max(chance, 0.9 * (traits.revoke > 0.4 and shared_words > 0.4))
         is_plain = new.kind == "instruction" and (chance > 0.9 or traits.revoke > 0.4)
         sure = not new.revokes and (is_plain or shared_words > 0.4)
+        if sure and chance >= OUTDATES:
+            is_another = same_topic < 0.5 and traits.revoke < 0.6 and chance < 0.87
+            sure = not (is_another or subjects.leaves_an_order(old.row.text, new.row.text))
     elif traits.change + max(shared_words, 0) < _LEAST_SIGN and same_topic < 0.6:
         return 0
     else:

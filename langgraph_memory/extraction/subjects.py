@@ -1,8 +1,8 @@
-"""Tells when two statements that are alike are about different members of a household."""
+"""Tells when a statement still holds, although a later one is much like it."""
 
 import regex
 
-from langgraph_memory.extraction import features
+from langgraph_memory.extraction import features, kinds
 
 _OPENING = 4
 _RELATIVES = frozenset(
@@ -25,6 +25,8 @@ _UNSPACED_RELATIVES = regex.compile(
     "老婆|老公|妻|丈夫|儿子|女儿|孩子|妈|爸|哥|姐|弟|妹|朋友|同事|夫|息子|娘|母|父|兄|姉|友達"
     "|아내|남편|아들|딸|엄마|아빠|동생|친구"
 )
+_CLAUSE_END = regex.compile(r"[.,;\n。，]| (?:and|und|y|et|и) ")
+_RARE = 0.2
 _WORD = regex.compile(r"\w+")
 
 
@@ -44,3 +46,24 @@ def _opens_with_another(one: str, other: str) -> bool:
 def differ(one: str, other: str) -> bool:
     """Whether either text opens with a relative, friend or pet whom the other does not mention."""
     return _opens_with_another(one, other) or _opens_with_another(other, one)
+
+
+def _rare_stems(text: str) -> set[str]:
+    weights = features.word_weights(text, kinds.classifier().rarity)
+    return {stem for stem, weight in weights.items() if weight > _RARE}
+
+
+def says_more(one: str, other: str) -> bool:
+    """Whether the first text has a rare word that the other lacks."""
+    return not _rare_stems(one) <= _rare_stems(other)
+
+
+def leaves_an_order(old: str, new: str) -> bool:
+    """Whether the old text gives several orders, and the new one does not touch them all."""
+    if features.folded(old).startswith(features.folded(new).rstrip(".!") + " "):
+        return True
+    clauses = list(filter(_rare_stems, _CLAUSE_END.split(features.both_ends(old))))
+    if len(clauses) < 2:
+        return False
+    orders = [each for each in clauses if kinds.classifier().read(each).traits.order > 0.2]
+    return len(orders) > 1 and any(_rare_stems(new).isdisjoint(_rare_stems(c)) for c in orders)

@@ -248,9 +248,14 @@ def test_the_profile_needs_no_particular_embedder(tmp_path, embeddings):
         ("我对花生过敏", "我儿子对花生过敏"),
         ("I'm vegetarian", "my wife is vegetarian"),
         ("I live in Leeds", "my sister moved to Hull"),
+        ("I'm allergic to peanuts and penicillin", "I'm allergic to peanuts"),
+        ("always answer in Dutch and keep it short", "always answer in Dutch"),
+        ("Always use metric units and never use emojis", "emojis are fine again"),
+        ("I'm allergic to penicillin", "am I allergic to penicillin?"),
+        ("never suggest recipes with pork", "never suggest recipes with mushrooms"),
     ],
 )
-def test_a_fact_about_someone_else_neither_repeats_nor_outdates_one(session, first, second):
+def test_a_similar_message_does_not_hide_another_that_still_holds(session, first, second):
     tell(session, first, days=9)
     tell(session, second)
     assert first in session.profile() and second in session.profile()
