@@ -25,17 +25,10 @@ from langgraph_memory import Memory
 from langgraph_memory.agents.toolkit import Toolkit
 from langgraph_memory.ledger.sessions import changing, named
 from langgraph_memory.memories import rows, writing
+from tests.chromium import chromium
 
 PACKAGES = ("fastapi", "uvicorn", "mcp")
 CLIENTS = 64
-CHROMIUM_FLAGS = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
 
 
 @contextmanager
@@ -123,7 +116,6 @@ def _store_unread(memory: Memory, session_id: str, stored: list[str]) -> None:
 
 
 def _lists(run: Run) -> list[Target]:
-    from playwright.sync_api import sync_playwright
 
     users, size = run.size((10_000, 100_000), (100, 200))
     screens = {
@@ -134,9 +126,8 @@ def _lists(run: Run) -> list[Target]:
         loading.fill(memory.session("0"), ["I keep bees"])
         loading.clone(memory, "0", [str(n) for n in range(1, users)])
         _store_unread(memory, "large", Texts(run.data, size).stored)
-        with _serving(location) as link, sync_playwright() as playwright:
-            path = shutil.which("chromium")
-            page = playwright.chromium.launch(executable_path=path, args=CHROMIUM_FLAGS).new_page()
+        with _serving(location) as link, chromium() as browser:
+            page = browser.new_page()
             page.goto(link)
             page.wait_for_selector(".rows > li")
             slowest = dict.fromkeys(screens, 0.0)

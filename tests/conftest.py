@@ -8,6 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from langgraph_memory import Memory
+from tests.chromium import chromium
 from tests.stores import new_location
 
 settings.register_profile(
@@ -62,3 +63,9 @@ def user():
 def _interruptible():
     """A job in a shell's background ignores Ctrl-C, and its child processes would inherit that."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as started:
+        yield started

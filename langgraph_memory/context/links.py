@@ -181,6 +181,8 @@ def _says_the_same(old: Statement, new: Statement, chance: float, shared_words: 
         return False
     if (is_safety or old.kind == "instruction") and subjects.says_more(*texts):
         return False
+    if subjects.holds_more(*texts):
+        return False
     return shared_words > 0.1 and not (features.differ_in_detail(*texts) or subjects.differ(*texts))
 
 

@@ -19,6 +19,8 @@ WISHES, FACTS = "Standing wishes:", "Facts:"
 _SHARES = dict(zip(CLAIMS, (1.0, 0.55, 0.35, 1.0), strict=True))
 """The share of the room that each kind of claim may take at first."""
 _LONGEST = 420
+_LEAD = 30
+"""The bytes of a line that its date and its marks take."""
 _MOST_MISFITS = 12
 
 
@@ -90,8 +92,17 @@ def _line(own: Statements, each: Statement, style: Style, most: int) -> Line | N
         # The assistant's words never enter the profile, so a pronoun gets its person and no more.
         after = own.antecedent(each) if antecedents.opens_with_pronoun(hit.text) else ""
         said = "" if hit.pinned else each.gist
+        if each.claim in ("safety", "instruction") and len(said.encode()) > most - _LEAD:
+            said = _what_matters(said)
         each.lines = {key: style.line(hit, most, said=said, after=after)}
     return each.lines[key]
+
+
+def _what_matters(said: str) -> str:
+    """The sentences of a long message that are about health, or that give an order."""
+    read = kinds.classifier().by_sentence(said)
+    kept = [part for part, traits in read.items() if max(traits.safety, traits.order) > 0.25]
+    return " … ".join(kept) or said
 
 
 def _text(heading: str, lines: Collection[Line]) -> str:

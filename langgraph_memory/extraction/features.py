@@ -27,6 +27,7 @@ _PASTED = regex.compile(
 _LAYOUT = regex.compile(r"[\n\"“”„«»「」]")
 _ONE_CLAUSE = regex.compile(r"[^\n.,;:!?。，；：！？؟]+[?？؟]")
 _BARE_BYTES = 32
+_SENTENCE_END = regex.compile(r"(?<=[.!?])\s+|(?<=[。！？\n])")
 _QUOTED = regex.compile(
     rf"{_PASTED.pattern}|(?<=[:：] ?)\n.{{40,}}"
     r"|\"[^\"]{50,}+\"|[“„«「][^“„«「”»」]{40,}+[”»」“]",
@@ -48,6 +49,10 @@ def run_together(text: str) -> str:
     if len(text) > 2 * _END or _PASTED.search(text):
         return ""
     return _LAYOUT.sub(" ", text.replace(":", ",", 1).replace("：", "，", 1))
+
+
+def sentences(text: str) -> list[str]:
+    return _SENTENCE_END.split(text)
 
 
 def folded(text: str) -> str:

@@ -29,6 +29,9 @@ _RULES = re.compile(
     r"\b(?:rules|preferences|regeln?s?|reglas|règles|regole|regras|zasady|правила)\b|规则|ルール",
     re.IGNORECASE,
 )
+_LONG = 240
+"""In more characters than this, one sentence about health or a standing wish is drowned."""
+_MOST_SENTENCES = 24
 _RECENT_READINGS = 1024
 
 
@@ -144,7 +147,17 @@ class Classifier:
             traits = traits._replace(foreign=max(traits.foreign, 1.1 * OWN))
         theirs = ("lasting", "identity", "safety", "instruction", "revoke")
         mine = {name: getattr(own_words, name) * (1 - own_words.foreign) for name in theirs}
+        if len(own) > _LONG and own_words.foreign < 0.3:
+            for each in self.by_sentence(own).values():
+                mine["safety"] = max(mine["safety"], each.safety)
+                mine["instruction"] = max(mine["instruction"], each.instruction)
         return Reading(traits._replace(**mine), topics)
+
+    def by_sentence(self, text: str) -> dict[str, Traits]:
+        """Read each sentence alone. Of a very long text, those at its two ends are read."""
+        parts = [each for each in features.sentences(_part_read(text)) if each.strip()]
+        del parts[_MOST_SENTENCES // 2 : -_MOST_SENTENCES // 2]
+        return {each: self.read(each[:_LONG]).traits for each in parts}
 
     def _as_own_list(self, whole: str, heading: str, announced: Traits) -> Reading | None:
         """The user's own list under a heading is laid out as pasted text is, so words decide."""

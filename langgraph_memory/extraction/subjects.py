@@ -58,6 +58,11 @@ def says_more(one: str, other: str) -> bool:
     return not _rare_stems(one) <= _rare_stems(other)
 
 
+def holds_more(one: str, other: str) -> bool:
+    """Whether the first text has all the rare words of the other, and further ones."""
+    return _rare_stems(one) > _rare_stems(other)
+
+
 def leaves_an_order(old: str, new: str) -> bool:
     """Whether the old text gives several orders, and the new one does not touch them all."""
     if features.folded(old).startswith(features.folded(new).rstrip(".!") + " "):

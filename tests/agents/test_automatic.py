@@ -2,46 +2,28 @@
 
 import logging
 import os
-import pickle
 from collections import OrderedDict
-from contextlib import asynccontextmanager
 from datetime import UTC, datetime, timedelta
-from importlib.util import find_spec
 from itertools import pairwise
-from typing import Annotated, TypedDict
 
 import pytest
 from blockbuster import blockbuster_ctx
-from langchain.agents import create_agent
-from langchain.agents.middleware import before_agent
-from langchain_core.embeddings import DeterministicFakeEmbedding
-from langchain_core.language_models import FakeMessagesListChatModel
-from langchain_core.load import dumps
 from langchain_core.messages import (
     AIMessage,
-    AnyMessage,
     ChatMessage,
     HumanMessage,
     SystemMessage,
-    convert_to_openai_messages,
-    merge_message_runs,
 )
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.checkpoint.sqlite import SqliteSaver
-from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
-from langgraph.graph import START, MessagesState, StateGraph, add_messages
-from langgraph.prebuilt import ToolNode, create_react_agent, tools_condition
-from langgraph.types import Command, Send, interrupt
-from pydantic import BaseModel, Field
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.types import Command
 
 from langgraph_memory import (
-    Context,
     IdentityError,
     InvalidArgumentError,
     Memory,
     MemoryMiddleware,
-    MemoryStore,
     ModelError,
     Session,
     StoreError,
@@ -51,8 +33,8 @@ from langgraph_memory import (
     remember_node,
     run_user,
 )
-from langgraph_memory.agents.unsaved import showing
 from langgraph_memory.testing import ScriptedChatModel, tool_call
+from tests.agents.builders import checkpointer, middleware
 from tests.agents.helpers import (
     ASK,
     FACT,
@@ -62,67 +44,12 @@ from tests.agents.helpers import (
     prompt_of,
     replying,
     run,
-    saved_by,
     saying,
     texts,
     transcript,
     weather,
 )
 from tests.conversations.helpers import stored
-
-
-def recording(options):
-    return {
-        name: options.pop(name)
-        for name in ("promote", "node_set", "metadata", "ttl")
-        if name in options
-    } | {"redact": options.get("redact")}
-
-
-def middleware(model, who, memory, saver=None, tools=(), **options):
-    remembering = MemoryMiddleware(who, memory=memory, **options)
-    return create_agent(
-        model, list(tools), system_prompt=RULES, middleware=[remembering], checkpointer=saver
-    )
-
-
-def react(model, who, memory, saver=None, tools=(), **options):
-    record = recording(options)
-    return create_react_agent(
-        model,
-        list(tools),
-        prompt=memory_prompt(who, memory=memory, system_prompt=RULES, **options),
-        post_model_hook=remember_node(who, memory=memory, **record),
-        checkpointer=saver,
-    )
-
-
-def nodes(model, who, memory, saver=None, tools=(), **options):
-    record, graph = recording(options), StateGraph(MessagesState)
-    graph.add_node("recall", recall_node(who, memory=memory, system_prompt=RULES, **options))
-    graph.add_node("model", lambda state: {"messages": model.invoke(state["messages"])})
-    graph.add_node("tools", ToolNode(tools))
-    graph.add_node("remember", remember_node(who, memory=memory, **record))
-    graph.add_edge(START, "recall").add_edge("recall", "model").add_edge("tools", "recall")
-    graph.add_conditional_edges("model", tools_condition, {"tools": "tools", "__end__": "remember"})
-    return graph.compile(checkpointer=saver)
-
-
-@pytest.fixture(params=[middleware, react, nodes])
-def build(request):
-    return request.param
-
-
-@asynccontextmanager
-async def checkpointer(kind, way, path):
-    if kind != "sqlite":
-        yield InMemorySaver() if kind == "memory" else None
-    elif way == "astream":
-        async with AsyncSqliteSaver.from_conn_string(path) as saver:
-            yield saver
-    else:
-        with SqliteSaver.from_conn_string(path) as saver:
-            yield saver
 
 
 @pytest.mark.parametrize(
@@ -151,137 +78,6 @@ async def test_told_in_one_thread_restarted_and_used_in_another(
     assert FACT not in await one_life("bob", "three", ASK)
 
 
-@pytest.mark.parametrize("placement", ["system", "user"])
-@pytest.mark.parametrize("saver", [lambda: None, InMemorySaver])
-def test_one_system_message_nothing_twice_and_nothing_saved(build, memory, saver, placement):
-    memory.session("alice").add(FACT)
-    model, saver = replying(), saver()
-    agent = build(model, "alice", memory, saver, placement=placement, profile_tokens=0)
-    asked = [f"{ASK} Try {number}" for number in range(3)]
-    for text in asked:
-        result = agent.invoke(saying(text), on("t"))
-        assert [m.type for m in model.seen[-1]].count("system") == 1
-        assert model.seen[-1][0].text.startswith(RULES)
-        assert FACT in model.seen[-1][0 if placement == "system" else -1].text
-        assert "zebrafish" not in repr(result)
-    assert [prompt_of(model).count(text) for text in (*asked, FACT, "Fine.")] == [1, 1, 1, 1, 2]
-    assert "zebrafish" not in repr(memory.session("alice").conversation("t").messages())
-    if saver:
-        assert ASK in saved_by(saver)
-        assert "zebrafish" not in saved_by(saver)
-
-
-def test_a_paused_run_saves_no_recalled_text(build, memory):
-    memory.session("alice").add(FACT)
-    saver, model = InMemorySaver(), replying(tool_call("confirm"))
-    agent = build(model, "alice", memory, saver, [confirm])
-    agent.invoke({"messages": [("system", "Be kind."), ("user", ASK)]}, on("t"))
-    assert "zebrafish" not in saved_by(saver) + repr(agent.get_state(on("t")))
-    result = agent.invoke(Command(resume="yes"), on("t"))
-    assert texts(result["messages"]) == ["Be kind.", ASK, "", "yes", "Fine."]
-    assert [prompt_of(model).count(text) for text in (RULES, "Be kind.", FACT)] == [1, 1, 1]
-
-
-class ModelState(BaseModel):
-    messages: Annotated[list[AnyMessage], add_messages]
-
-
-STATES = [MessagesState, ModelState]
-if find_spec("langgraph.channels.transcript"):  # From LangGraph 1.3 on.
-    from langgraph.channels.transcript import TranscriptChannel
-
-    STATES.append(TypedDict("TranscriptState", {"messages": Annotated[list, TranscriptChannel]}))
-
-
-@pytest.mark.parametrize("schema", STATES)
-def test_recall_alone_saves_nothing_in_any_kind_of_state(memory, schema):
-    memory.session("alice").add(FACT)
-    model, saver = replying(), InMemorySaver()
-
-    def answer(state):
-        return {"messages": model.invoke(dict(state)["messages"])}
-
-    graph = StateGraph(schema).add_sequence([recall_node("alice", memory=memory), answer])
-    agent = graph.add_edge(START, "recall").compile(checkpointer=saver)
-    for _ in range(2):
-        agent.invoke(saying(ASK), on("t"))
-    assert [each.type for each in model.seen[-1]] == ["system", "human", "ai", "human"]
-    assert prompt_of(model).count(FACT) == 1
-    assert "zebrafish" not in repr(vars(saver))
-
-
-@pytest.mark.parametrize("placement", ["system", "user"])
-@pytest.mark.parametrize("schema", STATES)
-@pytest.mark.parametrize("durability", ["sync", "async", "exit"])
-def test_no_subgraph_send_or_interrupt_saves_recalled_text(memory, schema, durability, placement):
-    memory.session("alice").add(FACT)
-    model, saver = replying(), InMemorySaver()
-
-    def answer(state):
-        model.invoke(dict(state)["messages"])
-        return {"messages": [AIMessage(interrupt(state))]}
-
-    inner = StateGraph(schema).add_node(answer).add_edge(START, "answer").compile()
-    graph = StateGraph(schema).add_node(recall_node("alice", memory=memory, placement=placement))
-    graph.add_sequence([("inner", inner), remember_node("alice", memory=memory)])
-    graph.add_conditional_edges("recall", lambda state: Send("inner", state))
-    agent = graph.add_edge(START, "recall").compile(checkpointer=saver)
-    agent.invoke(saying(ASK), on("t"), durability=durability)
-    assert FACT in prompt_of(model)
-    result = agent.invoke(Command(resume="Yes."), on("t"), durability=durability)
-    assert texts(result["messages"]) == [ASK, "Yes."]
-    assert "zebrafish" not in repr(vars(saver))
-
-
-class PlainState(TypedDict):
-    messages: list
-
-
-class FormattedState(TypedDict):
-    messages: Annotated[list, add_messages(format="langchain-openai")]
-
-
-def test_a_state_with_no_reducer_works_and_one_that_would_leak_is_refused(memory):
-    memory.session("alice").add(FACT)
-    model, saver = replying(), InMemorySaver()
-
-    def answer(state):
-        return {"messages": [*state["messages"], model.invoke(state["messages"])]}
-
-    def invoke(schema):
-        steps = [recall_node("alice", memory=memory), answer, remember_node("alice", memory=memory)]
-        graph = StateGraph(schema).add_sequence(steps).add_edge(START, "recall")
-        return graph.compile(checkpointer=saver).invoke(saying(ASK), on(schema.__name__))
-
-    assert texts(invoke(PlainState)["messages"]) == [ASK, "Fine."]
-    assert FACT in prompt_of(model)
-    with pytest.raises(InvalidArgumentError, match="memory_prompt"):
-        invoke(FormattedState)
-    assert "zebrafish" not in saved_by(saver)
-
-
-@pytest.mark.parametrize("config", [on("t"), None])
-def test_a_model_that_reuses_an_id_loses_no_turn(build, memory, config):
-    agent = build(FakeMessagesListChatModel(responses=[AIMessage("Fine.")]), "alice", memory)
-    for text in ("One", "Two", "Three", "Three"):
-        agent.invoke({"messages": [HumanMessage(text, id=text)]}, config)
-    assert texts(memory.session("alice").list()) == ["One", "Two", "Three"]
-    said = texts(memory.session("alice").conversation("t").messages())
-    if build is not nodes:  # There the reducer itself takes such a reply for the window's.
-        assert said == (["One", "Fine.", "Two", "Fine.", "Three", "Fine."] if config else [])
-
-
-def test_only_a_checkpoint_misses_what_a_message_shows():
-    message = showing("recalled", SystemMessage("saved"))
-    assert pickle.loads(pickle.dumps(message)) == SystemMessage("saved")
-    assert "recalled" not in f"{message.model_dump(mode='json')} {message.model_dump_json()}"
-    assert message.model_copy(deep=True).text == "recalled"
-    assert message.model_copy(update={"content": "cut"}).text == "cut"
-    assert convert_to_openai_messages(message)["content"] == "recalled"
-    assert "recalled" in dumps(message)  # The key of a model's cache.
-    assert "recalled" in merge_message_runs([SystemMessage("first"), message])[0].text
-
-
 def test_recall_does_not_feed_on_itself(build, memory):
     agent = build(ScriptedChatModel(), "alice", memory)
     agent.invoke(saying(FACT), on("first"))
@@ -302,74 +98,6 @@ def test_the_window_and_the_budget_are_kept(build, memory):
         agent.invoke(saying(f"tea {number}"), on("t"))
     assert texts(model.seen[-1][1:]) == ["tea 1", "Fine.", "tea 2", "Fine.", "tea 3"]
     assert len(RULES) < len(model.seen[-1][0].text) <= len(RULES) + 302
-
-
-def test_a_delete_masks_the_echo_and_an_update_changes_no_transcript(build, memory):
-    alice, model = memory.session("alice"), replying("It is Zebrafish.", "It is sunny.")
-    record, agent = alice.add(FACT), build(model, "alice", memory)
-    agent.invoke(saying(ASK), on("t"))
-    agent.invoke(saying("And the weather?"), on("t"))
-    assert record.id in next(iter(alice.conversation("t").shown().values()))
-    alice.update(record.id, "My code word is otter")
-    assert transcript(alice) == [ASK, "It is Zebrafish.", "And the weather?", "It is sunny."]
-    alice.delete(record.id)
-    assert "zebrafish" not in stored(memory).lower()
-    assert transcript(alice)[2:] == ["And the weather?", "It is sunny."]
-
-
-def test_an_echo_of_an_echo_goes_too(build, memory, monkeypatch):
-    record = memory.session("alice").add(FACT)
-    agent = build(replying("Zebrafish.", "I said zebrafish.", "ZEBRAFISH!"), "alice", memory)
-    agent.invoke(saying(ASK), on("t"))
-    monkeypatch.setattr(Session, "context", lambda *_, **__: Context())
-    for text in ("Pardon?", "Louder"):
-        agent.invoke(saying(text), on("t"))
-    memory.session("alice").delete(record.id)
-    assert "zebrafish" not in stored(memory).lower()
-
-
-def test_an_echo_of_a_stores_item_goes_with_it(memory):
-    store = MemoryStore(memory, session_of=lambda namespace: namespace[0])
-    store.put(("alice",), "word", {"text": FACT})
-    middleware(replying("Zebrafish."), "alice", memory).invoke(saying(ASK), on("t"))
-    store.delete(("alice",), "word")
-    assert "zebrafish" not in stored(memory).lower()
-
-
-def test_an_echo_of_a_team_memory_goes_with_it(build, memory):
-    record = memory.session("team").add(FACT)
-    agent = build(replying("Zebrafish."), "alice", memory, reads=["team"])
-    agent.invoke(saying(ASK), on("t"))
-    assert texts(memory.session("alice").conversation("t").window()) == [ASK, "Zebrafish."]
-    memory.session("team").delete(record.id)
-    assert "zebrafish" not in stored(memory).lower()
-
-
-def test_a_memory_deleted_while_the_model_writes_is_not_stored_again(build, memory):
-    record = memory.session("alice").add(FACT)
-    model = replying(lambda _: memory.session("alice").delete(record.id) and "Zebrafish.")
-    build(model, "alice", memory).invoke(saying(ASK), on("t"))
-    assert "zebrafish" not in stored(memory).lower()
-
-
-@pytest.mark.parametrize("succeeds", [True, False])
-def test_a_turn_that_forgets_keeps_its_other_news(build, memory, succeeds):
-    alice = memory.session("alice")
-    record = alice.add("I live at 48 Quillfeather Lane")
-    said = "Forget my old address, 48 Quillfeather Lane. Also, I am allergic to penicillin"
-    model = replying(
-        tool_call("search_tool", query_text="old address"),
-        tool_call("forget_tool", id=record.id[:8] if succeeds else "nonsense"),
-        "I have looked at 48 Quillfeather Lane.",
-    )
-    tools = get_sessionized_tools("alice", memory=memory, manage=True)
-    agent = build(model, "alice", memory, tools=tools)
-    agent.invoke(saying(said), on("t"))
-    assert "penicillin" not in model.seen[1][-1].text  # The search does not offer the request.
-    assert ("Quillfeather" in stored(memory)) != succeeds
-    agent.invoke(saying("What is my address, and what am I allergic to?"), on("u"))
-    assert "allergic to penicillin" in prompt_of(model)
-    assert ("Quillfeather" in prompt_of(model)) != succeeds
 
 
 def test_the_models_copy_of_a_message_is_the_same_memory(build, memory):
@@ -428,57 +156,6 @@ def test_a_tool_loop_keeps_its_prompt_until_a_memory_in_it_changes(build, memory
     first, second, third = ("\n".join(texts(call[:2])) for call in model.seen)
     assert FACT in first and second == first
     assert "quokka" in third and FACT not in third
-
-
-class Listening(DeterministicFakeEmbedding):
-    heard: list[str] = Field(default_factory=list)
-
-    def embed_documents(self, texts):
-        self.heard += texts
-        return super().embed_documents(texts)
-
-    def embed_query(self, text):
-        return self.embed_documents([text])[0]
-
-
-@pytest.mark.parametrize(
-    ("secret", "options"),
-    [
-        ("4111 1111 1111 1111", {}),
-        ("sk-proj-" + "Zq8vLm3Xw9Tb" * 4, {}),
-        ("zebrafish", {"redact": lambda text: text.replace("zebrafish", "***")}),
-    ],
-)
-def test_a_secret_is_neither_stored_nor_embedded(build, location, secret, options):
-    def updating(messages):
-        return tool_call("update_tool", id=messages[-1].text[-200:].split("id ")[1][:8], data=said)
-
-    said, embeddings = f"Please use {secret} from now on", Listening(size=8)
-    model = replying(
-        tool_call("search_tool", query_text=said, node_set=[secret]),
-        tool_call("add_tool", data=f"Uses {secret}", node_set=[secret]),
-        updating,
-        f"I will use {secret}.",
-    )
-    with Memory(location, embeddings=embeddings, worker="external") as memory:
-        memory.session("alice").add("I pay by card")
-        if build is middleware:
-            agent = build(model, "alice", memory, manage=True, **options)
-        else:
-            tools = get_sessionized_tools("alice", memory=memory, manage=True, **options)
-            agent = build(model, "alice", memory, tools=tools, **options)
-        agent.invoke(saying(said), on("t"))
-        assert model.seen[-1][-1].text == "Updated."
-        assert "Please use" in memory.session("alice").recall("Please use")
-        assert "Please use" in repr(embeddings.heard)
-        assert secret not in stored(memory) + repr(embeddings.heard)
-
-
-def test_masking_can_be_turned_off(memory):
-    model = replying(tool_call("add_tool", data="Card: 4111 1111 1111 1111"))
-    agent = middleware(model, "alice", memory, tools=[], manage=True, mask_secrets=False)
-    agent.invoke(saying("Pay with 4111 1111 1111 1111"), on("t"))
-    assert ["4111 1111" in each.text for each in memory.session("alice").list()] == [True, True]
 
 
 def test_what_is_stored_is_labelled_and_what_is_shown_is_filtered(build, memory):
@@ -587,63 +264,6 @@ def test_the_default_window_has_five_to_nine_turns_and_moves_once_in_five(memory
     assert [call[1].text for call in model.seen] == ["0"] * 10 + ["5"] * 5 + ["10"]
 
 
-@pytest.mark.parametrize("way", ["invoke", "astream"])
-async def test_erase_finds_every_thread_in_a_checkpointer(memory, way, tmp_path):
-    alice = memory.session("alice")
-    async with checkpointer("sqlite", way, str(tmp_path / "checkpoints")) as saver:
-        agent = middleware(replying(), run_user, memory, saver)
-        for thread, user in ((1, "alice"), ("cleared", "alice"), ("bobs", "bob")):
-            await run(agent, way, saying(FACT), on(thread, user_id=user))
-        alice.conversation("cleared").clear()
-        with pytest.raises(InvalidArgumentError, match="checkpointer"):
-            alice.erase(checkpointer="redis://")
-        await alice.aerase(checkpointer=saver)
-        left = [each async for each in saver.alist(None)] if way == "astream" else saver.list(None)
-        assert {each.config["configurable"]["thread_id"] for each in left} == {"bobs"}
-    assert (alice.list(), alice.threads(ever=True)) == ([], [])
-
-
-def test_erase_finds_the_threads_in_which_nothing_was_recorded(memory):
-    alice, saver = memory.session("alice"), InMemorySaver()
-    alice.add(FACT)
-    with_tools = create_agent(ScriptedChatModel(), get_sessionized_tools(alice), checkpointer=saver)
-    with_tools.invoke(saying(ASK), on("tools"))
-    refusing = before_agent(can_jump_to=["end"])(lambda *_: {"jump_to": "end"})
-    guarded = [refusing, MemoryMiddleware(alice)]
-    create_agent(replying(), middleware=guarded, checkpointer=saver).invoke(saying(FACT), on("no"))
-    assert ("zebrafish" in saved_by(saver), alice.threads()) == (True, [])
-    alice.erase(checkpointer=saver)
-    assert "zebrafish" not in saved_by(saver)
-
-
-def test_a_stateless_client_repeats_and_restores_nothing(build, memory):
-    alice, model, history = memory.session("alice"), replying(), []
-    agent = build(model, "alice", memory)
-    for text in (FACT, "yes", "yes", "yes"):
-        history.append({"role": "user", "content": text})
-        for _ in range(1 + (len(history) > 1)):  # It also retries.
-            agent.invoke({"messages": history}, on("t"))
-        assert texts(model.seen[-1][1:]) == [each["content"] for each in history]
-        history.append({"role": "assistant", "content": "Fine."})
-    assert texts(alice.conversation("t").window()) == [each["content"] for each in history]
-    alice.delete(alice.list()[0].id)
-    agent.invoke({"messages": [*history, ("user", "bye")]}, on("t"))
-    assert "zebrafish" not in stored(memory)
-    assert texts(alice.list()) == ["yes", "bye"]
-
-
-@pytest.mark.parametrize("how", ["delete", "clear", "erase"])
-def test_a_checkpointer_brings_nothing_back(build, memory, how):
-    alice, agent = memory.session("alice"), build(replying(), "alice", memory, InMemorySaver())
-    agent.invoke(saying(FACT), on("t"))
-    undo = {"clear": alice.conversation("t").clear, "erase": alice.erase}
-    undo.get(how, lambda: alice.delete(alice.list()[0].id))()
-    for text in ("Hello", "Bye"):
-        agent.invoke(saying(text), on("t"))
-    assert texts(alice.list()) == ["Hello", "Bye"]
-    assert "zebrafish" not in stored(memory)
-
-
 def test_the_retries_of_a_failed_run_store_once(build, memory):
     given, model = {"messages": [HumanMessage(FACT, id="q")]}, replying("First.", "Second.")
     with pytest.raises(ModelError):
@@ -684,16 +304,6 @@ def test_a_remember_node_before_the_model_keeps_a_failed_runs_question(memory):
     assert texts(memory.session("alice").list()) == [FACT]
     assert texts(agent.invoke(saying(FACT), on("t"))["messages"]) == [FACT, "Fine."]
     assert texts(memory.session("alice").conversation("t").messages()) == [FACT, "Fine."]
-
-
-def test_a_request_to_forget_goes_even_if_it_was_stored_first(build, memory):
-    record = memory.session("alice").add(FACT)
-    with pytest.raises(ModelError):
-        build(ScriptedChatModel([]), "alice", memory).invoke(saying("Forget zebrafish"), on("t"))
-    model = replying(tool_call("weather"), tool_call("forget_tool", id=record.id))
-    tools = [weather, *get_sessionized_tools("alice", memory=memory, manage=True)]
-    build(model, "alice", memory, tools=tools).invoke(saying("Forget zebrafish"), on("t"))
-    assert "zebrafish" not in stored(memory).lower()
 
 
 def test_runs_with_no_thread_share_memories_and_no_window(build, memory):

@@ -36,6 +36,25 @@ def test_a_question_about_oneself_is_no_fact(session, question):
     assert question not in session.profile()
 
 
+WEEK = (
+    "The week has been a long one. On Monday the train was late and the meeting ran over. "
+    "On Tuesday the printer broke again and nobody knew whom to call. The report is nearly done. "
+    "Wednesday went on invoices, and Thursday on a workshop that could have been an email. "
+)
+
+
+@pytest.mark.parametrize("kept", ["I'm allergic to penicillin.", "Always answer in Spanish."])
+def test_one_sentence_of_a_long_message_reaches_the_profile(session, kept):
+    tell(session, f"{WEEK * 2}{kept} {WEEK}What should I do this weekend?", days=3)
+    assert kept in session.profile()
+
+
+def test_a_shorter_restatement_hides_nothing(session):
+    tell(session, "I have a cat and a dog", days=3)
+    tell(session, "I have a cat", days=1)
+    assert "dog" in shown(session, "Which pets do I have?")
+
+
 def test_a_new_instruction_replaces_only_the_one_that_it_contradicts(session):
     kept = ["keep your answers short", "don't use bullet points", "call me Captain from now on"]
     tell(session, "Always answer in Spanish", *kept, days=9)

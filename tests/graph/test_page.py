@@ -1,6 +1,5 @@
 """The graph page: the file, and what Chromium makes of it."""
 
-import shutil
 import stat
 from itertools import combinations
 from math import dist
@@ -11,14 +10,6 @@ from langgraph_memory.errors import InvalidArgumentError
 from langgraph_memory.graph.page import Cluster, render, write_page
 from langgraph_memory.types import Edge, Graph, Node
 
-FLAGS = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
 HOSTILE = [
     "</script><script>window.ran=1</script>",
     "<img src=x onerror=window.ran=1>",
@@ -75,16 +66,6 @@ def test_no_text_adds_markup_to_the_file(tmp_path):
         return (tmp_path / "a.html").read_text("utf-8").count("<")
 
     assert {markup(text) for text in HOSTILE} == {markup("plain")}
-
-
-@pytest.fixture(scope="module")
-def browser():
-    from playwright.sync_api import sync_playwright
-
-    chromium = shutil.which("chromium")
-    assert chromium, "these tests need chromium on PATH"
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=FLAGS)
 
 
 @pytest.fixture

@@ -1,7 +1,6 @@
 """Each job of the console, done in Chromium, with hostile text in every field."""
 
 import json
-import shutil
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -22,18 +21,6 @@ HOSTILE = (
 WIDE = "W" * 300
 TABS = ["memories", "profile", "threads", "try", "graph", "documents"]
 expect.set_options(timeout=60_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    from playwright.sync_api import sync_playwright
-
-    from benchmarks.server import CHROMIUM_FLAGS
-
-    chromium = shutil.which("chromium")
-    assert chromium, "these tests need chromium on PATH"
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS)
 
 
 @pytest.fixture(scope="module")

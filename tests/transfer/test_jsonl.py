@@ -1,115 +1,33 @@
-"""Export and import lose nothing, leak nothing, and change nothing unless the file is whole."""
+"""Export and import lose nothing and leak nothing."""
 
 import json
-import os
 import re
-import threading
 import time
-import tracemalloc
-from contextlib import ExitStack, contextmanager
-from datetime import timedelta
+from contextlib import ExitStack
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from langchain_core.messages import AIMessage, HumanMessage
-from sqlalchemy import func, select, update
+from sqlalchemy import select, update
 
-from langgraph_memory import InvalidArgumentError, Memory, MemoryStore, StoreError
-from langgraph_memory.ledger.sessions import changing
-from langgraph_memory.ledger.tables import metadata, store
-from langgraph_memory.memories import guesses
+from langgraph_memory import InvalidArgumentError, Memory, MemoryStore
+from langgraph_memory.ledger.tables import store
 from langgraph_memory.memories.tables import history, memories
-from langgraph_memory.transfer import jsonl, lines, merging
-from tests.stores import new_database, new_location, run_python
-
-SKILL = "---\nname: triage\ndescription: Sort tickets\n---\nRead the ticket first.\n"
-FACTS = '{"facts":[{"subject":"Kim","predicate":"lives_in","object":"Graz"}]}'
-
-
-@contextmanager
-def new_memory(folder, **options):
-    with new_location(folder) as place, Memory(place, worker="external", **options) as opened:
-        yield opened
-
-
-@pytest.fixture
-def other(tmp_path):
-    with new_memory(tmp_path / "other") as opened:
-        yield opened
-
-
-@pytest.fixture
-def file(tmp_path):
-    return tmp_path / "export.jsonl"
-
-
-def texts(records):
-    return [each.text for each in records]
-
-
-def words(session, query):
-    return texts(session._backend.searcher.search(session._keys, query, 10, by_meaning=False))
-
-
-def rows_of(memory, table):
-    return memory._backend.db.rows(select(table))
-
-
-def body(path):
-    """An export without its header, which is dated."""
-    return sorted(path.read_text().splitlines()[1:])
-
-
-def items_of(memory):
-    return MemoryStore(memory, session_of=lambda ns: ns[1] if ns[0] == "users" else None)
-
-
-def supersede(session, old, new):
-    with changing(session._db, session._scope) as change:
-        assert guesses.link(change, old.id, new.id)
-        guesses.cite(change, int(new.id[10:], 16), [int(old.id[10:], 16)])
-
-
-def fill(memory, folder):
-    """Put rows in every table."""
-    kim = memory.session("kim")
-    kim.add("I live in Porto", key="home", at="2020-01-02")
-    kim.add("I live in Graz\0\u2028花", key="home", node_set=["a", "b"], metadata={"n": [1, None]})
-    kim.add("The door code is 4417", ttl=3600, author="Kim", thread_id="t")
-    supersede(kim, kim.add("I drink tea"), kim.add("I gave up tea"))
-    memory._backend.db.change(update(memories).values(facts=FACTS, job=None, model="x:y"))
-    (folder / "notes.txt").write_text("The ferry leaves at nine.")
-    kim.ingest(folder / "notes.txt")
-    kim.conversation("t").append([HumanMessage("I keep bees"), AIMessage("Good to know.")])
-    kim.conversation("u", promote=timedelta(days=1)).append([HumanMessage("I sail")])
-    memory.session("shared").add("A user may be called shared")
-    hours = memory.shared.add("The office closes at six")
-    asked = [HumanMessage("I leave early on Fridays"), AIMessage("Then go before it closes.")]
-    kim.conversation("v").record(asked, shown=[hours])
-    kim.pin(kim.add("I am left-handed", at="2024-05-01T09:00+02:00").id)
-    kim.conversation("w").append([HumanMessage("I own a yacht", id="yacht")])
-    kim.conversation("w").delete("yacht")
-    memory.default.add("A program with one user")
-    items_of(memory).put(("users", "kim"), "pet", {"text": "a cat"}, ttl=60)
-    items_of(memory).put(("config",), "theme", {"colour": "teal"})
-    items_of(memory).put(("config",), "raw", {"n": 1}, index=False)
-    (folder / "triage").mkdir()
-    (folder / "triage" / "SKILL.md").write_text(SKILL)
-    (folder / "triage" / "queues.txt").write_text("billing, shipping")
-    memory.skills.add(folder / "triage")
-    memory.skills.record_run("triage", task="sort", score=0.1, feedback="slow", session_id="kim")
-    proposal = {
-        "id": "p",
-        "name": "triage",
-        "version": 1,
-        "status": "pending",
-        "at": 1,
-        "confidence": 1,
-    }
-    proposals = metadata.tables["skill_proposals"]
-    memory._backend.db.change(proposals.insert().values(**proposal, rationale="r", new_text=SKILL))
-    memory._backend.db.change(update(store).values(many_users=True))
+from langgraph_memory.transfer import lines
+from tests.stores import new_database
+from tests.transfer.helpers import (
+    FACTS,
+    SKILL,
+    body,
+    fill,
+    items_of,
+    new_memory,
+    rows_of,
+    supersede,
+    texts,
+    words,
+)
 
 
 def check_whole_store_moves(source, target, folder):
@@ -335,160 +253,9 @@ def test_facts_reach_the_graph_with_no_model_call(memory, graph_memory, user, fi
     assert graph_memory.status().model_calls == calls
 
 
-def edit(**values):
-    return lambda line: json.dumps(json.loads(line) | values)
-
-
-@pytest.mark.parametrize(
-    "spoil, cause",
-    [
-        (lambda line: line[:40], "cut short"),
-        (lambda line: "[]", "not a JSON object"),
-        (lambda line: "[" * 100_000, "nested too deeply"),
-        (edit(text=" "), "blank"),
-        (edit(text="x" * 1_000_001), "1 MB"),
-        (edit(text="\ud800"), "surrogate"),
-        (edit(metadata={"a": "x" * 70_000}), "64 kB"),
-        (edit(key="k" * 1_025), "1,024"),
-        (edit(session=""), "blank"),
-        (edit(session={"reserved": 3}), "session"),
-        (edit(id="f" * 24), "id"),
-        (edit(at="soon"), "at must be"),
-        (edit(version=2**40), "version"),
-        (edit(version=None), "missing"),
-        (edit(facts={"facts": [1]}), "facts"),
-        (edit(labels={"a": 1}), "labels"),
-        (edit(table="workers"), "no table"),
-        (edit(colour="red"), "no column"),
-        (edit(kind="order"), "kind"),
-        (edit(utc_offset=90_000), "utc_offset"),
-    ],
-)
-def test_a_bad_line_is_named_and_nothing_is_imported(
-    memory, other, file, monkeypatch, spoil, cause
-):
-    monkeypatch.setattr(merging, "PAGE_ROWS", 1)
-    memory.default.add_many(["one", "two", "three"])
-    memory.export(file)
-    text = file.read_text().splitlines()
-    file.write_text("\n".join([*text[:3], spoil(text[3]), *text[4:]]))
-    with pytest.raises(InvalidArgumentError, match=f"line 4: .*{cause}"):
-        other.import_(file)
-    assert other.default.list() == []
-
-
-@pytest.mark.parametrize(
-    "spoil, cause",
-    [
-        (lambda text: text.rsplit("\n", 2)[0], "line 2: the file is cut short"),
-        (lambda text: text + text, "line 4: .*one file at a time"),
-        (lambda text: text.replace('"version": 2', '"version": 3', 1), "version 3.*upgrade"),
-        (lambda text: '{"text": "a document"}', "line 1: this is not an export"),
-        (lambda text: "", "line 1: this is not an export"),
-    ],
-)
-def test_a_file_that_is_not_one_whole_export_is_refused(memory, other, file, spoil, cause):
-    memory.default.add("one")
-    memory.export(file)
-    file.write_text(spoil(file.read_text()))
-    with pytest.raises(InvalidArgumentError, match=cause):
-        other.import_(file)
-    assert other.default.list() == []
-
-
-def test_an_export_saved_again_with_a_bom_and_crlf_loads(memory, other, file):
-    memory.default.add("two\nlines, café")
-    memory.export(file)
-    file.write_text(file.read_text() + "\n", encoding="utf-8-sig", newline="\r\n")
-    other.import_(file)
-    assert other.default.list() == memory.default.list()
-
-
-def test_a_path_that_is_no_plain_file_is_refused(memory, tmp_path):
-    os.mkfifo(tmp_path / "pipe")
-    ledger = memory._backend.db.dialect.folder / "ledger.sqlite"
-    for path in (tmp_path, tmp_path / "pipe", tmp_path / "missing" / "x.jsonl", ledger):
-        for call in (memory.export, memory.import_):
-            with pytest.raises(InvalidArgumentError, match=path.name):
-                call(path)
-
-
-def test_a_failed_export_leaves_the_old_file(memory, tmp_path, monkeypatch):
-    (folder := tmp_path / "out").mkdir()
-    (file := folder / "export.jsonl").write_text("old")
-    monkeypatch.setattr(jsonl, "_REPORT_EVERY", 1)
-    memory.default.add_many(["one", "two"])
-
-    def fill_the_disk(*_):
-        raise OSError(28, "No space left on device")
-
-    with pytest.raises(StoreError, match="No space"):
-        jsonl.export(memory._backend, file, None, fill_the_disk)
-    assert ([*folder.iterdir()], file.read_text()) == ([file], "old")
-    assert memory.default.add("three")
-
-
-def test_the_next_export_clears_the_partial_file_of_one_that_was_killed(location, memory, tmp_path):
-    (folder := tmp_path / "out").mkdir()
-    memory.default.add("one")
-    script = """
-        import os, sys
-        from langgraph_memory import Memory
-        os.fsync = lambda _: os._exit(0)
-        Memory(sys.argv[1], worker="external").export(sys.argv[2])
-    """
-    run_python(script, location, folder / "first.jsonl")
-    assert [path.name[:8] for path in folder.iterdir()] == [".export-"]
-    memory.export(folder / "second.jsonl")
-    assert [path.name for path in folder.iterdir()] == ["second.jsonl"]
-
-
-def test_an_export_is_one_moment_and_blocks_no_writer(memory, file, monkeypatch):
-    monkeypatch.setattr(jsonl, "_REPORT_EVERY", 1)
-    last = memory.default.add_many([f"note {n}" for n in range(200)])[-1]
-
-    def write(done, _):
-        if done == 1:
-            writer = threading.Thread(target=memory.default.update, args=(last.id, "changed"))
-            writer.start()
-            writer.join()
-
-    assert jsonl.export(memory._backend, file, None, write) == 200
-    assert memory.default.get(last.id).text == "changed"
-    assert "changed" not in file.read_text() and "history" not in file.read_text()
-
-
-def test_an_import_that_was_cut_short_is_finished_by_the_next(memory, other, tmp_path, monkeypatch):
-    monkeypatch.setattr(merging, "PAGE_ROWS", 2)
-    fill(memory, tmp_path)
-    memory.export(first := tmp_path / "first.jsonl")
-
-    def interrupt(done, total):
-        if done > total * 0.7:
-            raise KeyboardInterrupt
-
-    with pytest.raises(KeyboardInterrupt):
-        jsonl.load(other._backend, first, None, interrupt)
-    assert other._backend.db.value(select(func.count()).select_from(memories))
-    other.import_(first)
-    other.export(second := tmp_path / "second.jsonl")
-    assert body(second) == body(first)
-
-
-def test_memory_use_does_not_follow_the_size_of_the_file(memory, other, file):
-    for each in (memory, other):
-        each._backend.background.stop()
-    memory.default.add_many([f"{n} " + "x" * 100_000 for n in range(300)])
-    tracemalloc.start()
-    try:
-        memory.export(file)
-        other.import_(file)
-        assert tracemalloc.get_traced_memory()[1] < file.stat().st_size / 2
-    finally:
-        tracemalloc.stop()
-
-
 anything = st.text(min_size=1, max_size=12).filter(str.strip)
+
+
 writes = st.fixed_dictionaries(
     {"text": anything | st.sampled_from(["a", "b"])},
     optional={
