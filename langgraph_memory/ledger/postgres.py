@@ -64,7 +64,7 @@ class _UnseenLists(SQLCompiler):
         left, right = (self.process(side, **options) for side in (binary.left, binary.right))
         if not getattr(binary.right, "expanding", False) or isinstance(binary.left, Tuple):
             return f"{left} IN {right}"
-        kind = binary.left.type.compile(self.dialect)
+        kind = binary.left.type.compile(self.dialect).partition(" COLLATE ")[0]
         return f"{left} = ANY(ARRAY(SELECT unnest(ARRAY[{right[1:-1]}]::{kind}[])))"
 
     def visit_empty_set_op_expr(self, type_: Any, expand_op: Any, **options: Any) -> Any:

@@ -51,6 +51,7 @@ def database():
 
     dump = lzma.decompress((HERE / "postgres.sql.xz").read_bytes()).decode()
     dump = re.sub(r"(?m)^(\\|SET transaction_timeout|(CREATE|COMMENT ON) EXTENSION).*", "", dump)
+    dump = re.sub(r"(?m)^CREATE INDEX .* USING hnsw .*", "", dump)
     with new_database() as url:
         with psycopg.connect(url, autocommit=True) as connection:
             connection.execute(re.sub(r"public\.vector(\(\d+\))?", "text", dump))
