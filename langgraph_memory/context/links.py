@@ -120,7 +120,7 @@ class Statement:
     @cached_property
     def gist(self) -> str:
         """Its text without what was pasted into it."""
-        said = self.row.text
+        said: str = self.row.text
         if self.traits.foreign < kinds.OWN and len(said) < 2_000:
             return said
         return features.unquoted(said) if self.row.origin == "turn" and len(said) < 20_000 else said
