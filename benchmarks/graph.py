@@ -7,7 +7,6 @@ from typing import get_args
 from unittest.mock import patch
 
 from benchmarks import cognee_peer, peers, texts
-from benchmarks.loading import embed
 from benchmarks.peers import US
 from benchmarks.report import Target, ratio, table, targets
 from benchmarks.run import Run
@@ -59,7 +58,6 @@ def section(run: Run) -> list[str]:
         search = peers.ours(memory, "user", []).search
         idle = sample(search, work.queries, searches, gap=0.02)
         big.add_many(islice(work.fresh, large))
-        embed(big)
         busy = sample(search, work.queries, searches, gap=0.02)
         assert run.quick or memory.status().pending, "the worker was done before the searches"
         memory.flush()
